@@ -1,0 +1,87 @@
+"""The baseline for the grid and the trials: what one would write with scikit-learn pipelines and MLflow alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import mlflow
+import numpy as np
+from imblearn import FunctionSampler
+from imblearn.pipeline import make_pipeline
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_validate
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import StandardScaler
+from xgboost import XGBClassifier
+
+from missfit.data.splits import Fold, thin
+from missfit.models.families import FAMILIES
+from missfit.models.recipe import Recipe
+
+METRICS = ["accuracy", "precision", "recall", "f1", "matthews_corrcoef", "roc_auc", "average_precision"]
+
+
+class UnderCutoff(TransformerMixin, BaseEstimator):
+    def __init__(self, cutoff: float | None) -> None:
+        self.cutoff = cutoff
+
+    def fit(self, X: np.ndarray, y: Any = None) -> Self:
+        self.kept_ = (np.isnan(X).mean(axis=0) < (self.cutoff or 2)) & (np.nanmin(X, axis=0) < np.nanmax(X, axis=0))
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        return X[:, self.kept_]
+
+
+def sampled(X: np.ndarray, y: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    rows = thin(y, most, np.random.default_rng(0))[0]
+    return X[rows], y[rows]
+
+
+def fading(distances: np.ndarray) -> np.ndarray:
+    return np.exp(distances[:, :1] - distances)
+
+
+def classifier(recipe: Recipe, rows: int, width: int) -> Any:
+    """The library's own estimator, with the settings that missfit gives it."""
+    chosen = recipe.hyperparameters
+    ours: Any = FAMILIES[recipe.classifier].build(seed=0, **chosen)
+    if recipe.classifier == "logistic":
+        return LogisticRegression(**ours.estimator.get_params())
+    if recipe.classifier == "svm":
+        return ours.machine(width)
+    if recipe.classifier == "knn":
+        return KNeighborsClassifier(chosen["k"], weights=fading)
+    if recipe.classifier == "xgboost":
+        return XGBClassifier(n_estimators=chosen["trees"], **ours.parameters(2, width))
+    return ours.grower(rows, width)
+
+
+def run(values: np.ndarray, labels: np.ndarray, folds: list[Fold], recipes: Sequence[Recipe]) -> list[float]:
+    """Each recipe's mean AUC."""
+    found = []
+    with mlflow.start_run():
+        for recipe in recipes:
+            most, rows = FAMILIES[recipe.classifier].most_rows, len(folds[0][0])
+            steps = [UnderCutoff(recipe.cutoff), *[StandardScaler()] * (recipe.scaling != "none")]
+            steps += [
+                SimpleImputer(strategy=recipe.treatment),
+                *[FunctionSampler(func=sampled, kw_args={"most": most})] * (rows > most),
+            ]
+            width = int(UnderCutoff(recipe.cutoff).fit(values).kept_.sum())
+            scores = cross_validate(
+                make_pipeline(*steps, classifier(recipe, rows, width)),
+                values,
+                labels,
+                cv=folds,
+                scoring=METRICS,
+                n_jobs=2,
+            )
+            with mlflow.start_run(nested=True):
+                mlflow.log_params(recipe.params())
+                mlflow.log_metrics({name: scores[f"test_{name}"].mean() for name in METRICS})
+            found.append(scores["test_roc_auc"].mean())
+    return found

@@ -1,0 +1,201 @@
+"""missfit beside a plain baseline, for each thing that users wait for.
+
+MISSFIT_DATA=FOLDER python benchmarks/speed.py [search] [reading] [http] [rerun] [help]
+"""
+
+from __future__ import annotations
+
+import os
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import missfit.tracking  # noqa: F401 (turns telemetry off before MLflow is imported)
+
+# isort: split
+import mlflow
+import numpy as np
+import pandas as pd
+import plain_script
+import psutil
+import requests
+from commands import ENVIRONMENT, MISSFIT, data_folder, timed, write_fleet
+from scipy.stats import chi2_contingency
+from sklearn.metrics import roc_auc_score
+from xgboost import XGBClassifier
+
+from missfit.data.dataset import Dataset, describe, read_training
+from missfit.missingness.profile import profile
+from missfit.search.grid import grid_cells
+from missfit.search.space import Space
+from missfit.search.trials import Trial, validating
+from missfit.search.workers import Workers
+from missfit.settings import Settings
+from missfit.tracking.journal import RunJournal
+from missfit.tracking.packaging import load_model, signature
+from missfit.tracking.runs import Tracker
+
+Row = tuple[str, float, float, str]  # the work, the baseline's seconds, ours, the target
+
+
+def alternating(repeats: int, *works: Callable[[], object]) -> list[float]:
+    taken: list[list[float]] = [[] for _ in works]
+    for _ in range(repeats):
+        for own, work in zip(taken, works, strict=True):
+            start = time.perf_counter()
+            work()
+            own.append(time.perf_counter() - start)
+    return [statistics.median(own) for own in taken]
+
+
+def read(path: Path, settings: Settings) -> Dataset:
+    table = read_training(path, settings)
+    return describe(table, settings).training(table.frame)
+
+
+def fixed_trials(space: Space) -> list[Trial]:
+    """Six of each classifier, at cutoffs and with settings drawn once."""
+    rng, trials = np.random.default_rng(0), []
+    varied = {
+        "logistic": ("c", 0.003, 1),
+        "svm": ("c", 0.1, 3),
+        "knn": ("k", 5, 60),
+        "xgboost": ("max_depth", 2, 7),
+        "random_forest": ("min_leaf", 1, 12),
+    }
+    for number in range(30):
+        name, (parameter, low, high) = list(varied.items())[number % 5]
+        value = type(low)(np.exp(rng.uniform(np.log(low), np.log(high))))
+        point = space.point(
+            name, ("median", "mean")[number % 2], round(rng.uniform(0.05, 0.9), 2), **{f"{name}.{parameter}": value}
+        )
+        trials.append(Trial(f"trial {number}", space.recipe(point)))
+    return trials
+
+
+def grid_and_trials(name: str, data: Dataset, settings: Settings) -> Row:
+    trials = grid_cells(data, settings.cutoffs, settings) + fixed_trials(Space(settings, data))
+    tracker = Tracker(None)
+    start = time.perf_counter()
+    with tracker.command("benchmark") as run, validating(data, settings, Workers(2)) as validation:
+        finished = list(validation.run(trials, RunJournal(tracker, run, "trial", {})))
+    middle, judge = time.perf_counter(), validation.judge
+    theirs = plain_script.run(data.values, data.codes, judge.bench.folds, [trial.recipe for trial in trials])
+    end, folds = time.perf_counter(), [judge.fold == fold for fold in range(5)]
+    ours = [np.mean([roc_auc_score(judge.codes[rows], trial.scores[rows, 0]) for rows in folds]) for trial in finished]
+    return (
+        f"Grid and 30 trials, {name} (AUCs within {np.abs(np.subtract(ours, theirs)).max():.4f})",
+        end - middle,
+        middle - start,
+        "2 times faster",
+    )
+
+
+def search(folder: Path) -> Iterator[Row]:
+    # Both sides do the same work: no damaged copies, no sampling of rows, and the scaling that scikit-learn has.
+    same = {"outage": 0, "scaling": "standard", "search_rows": 10**6}
+    tables = {
+        "APS subset": (data_folder() / "aps/train.csv", Settings(target="class", **same)),
+        "60,000 x 30 generated": (
+            write_fleet(folder / "long.csv", 60_000, 31),
+            Settings(target="status", ignore="route", **same),
+        ),
+    }
+    for name, (path, settings) in tables.items():
+        yield grid_and_trials(name, read(path, settings), settings)
+
+
+def reading(folder: Path) -> Iterator[Row]:
+    path, settings = write_fleet(folder / "wide.csv", 60_000, 170), Settings(target="status")
+
+    def plain() -> None:
+        frame = pd.read_csv(path)
+        failed = (frame.pop("status") == "fail").to_numpy()
+        for _, column in frame.items():
+            table = np.bincount(2 * failed + column.isna().to_numpy(), minlength=4).reshape(2, 2)
+            if table.sum(axis=0).all():
+                chi2_contingency(table, correction=False)
+
+    theirs, ours = alternating(7, plain, lambda: profile(read(path, settings), settings.cutoffs))
+    yield "Reading and profiling 60,000 x 171, generated", theirs, ours, "2 times faster"
+
+
+def aps_run(folder: Path) -> float:
+    files = ["--train", data_folder() / "aps/train.csv", "--test", data_folder() / "aps/test.csv"]
+    return timed(*MISSFIT, "run", "aps", *files, folder=folder).seconds
+
+
+def rerun(folder: Path) -> Iterator[Row]:
+    yield "A second, identical run on the APS subset", aps_run(folder), aps_run(folder), "10 times faster"
+
+
+def serve(uri: str, folder: Path) -> tuple[psutil.Process, str]:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = ["mlflow", "models", "serve", "-m", uri, "--port", str(port), "--env-manager", "local"]
+    process = psutil.Popen(command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    for _ in range(300):
+        with socket.socket() as probe:
+            if not probe.connect_ex(("127.0.0.1", port)):
+                break
+        time.sleep(0.2)
+    return process, f"http://127.0.0.1:{port}/invocations"
+
+
+def http(folder: Path) -> Iterator[Row]:
+    aps_run(folder)
+    model = load_model("models:/aps@champion").model
+    train, test = (pd.read_csv(data_folder() / f"aps/{side}.csv", na_values="na") for side in ("train", "test"))
+    bare = XGBClassifier(n_jobs=1).fit(train[list(model.schema.names)], train["class"] == "pos")
+    mlflow.xgboost.save_model(
+        bare, folder / "bare", signature=mlflow.models.ModelSignature(signature(model).inputs), pip_requirements=[]
+    )
+    bodies = [
+        f'{{"dataframe_records": {test[at : at + 1].drop(columns="class").to_json(orient="records")}}}'
+        for at in range(200)
+    ]
+    servers = [serve(uri, folder) for uri in (str(folder / "bare"), "models:/aps@champion")]
+    try:
+        with requests.Session() as session:
+
+            def asking(url: str) -> Callable[[], None]:
+                rows = iter(bodies)
+                return lambda: session.post(
+                    url, next(rows), headers={"Content-Type": "application/json"}
+                ).raise_for_status()
+
+            theirs, ours = alternating(len(bodies), *(asking(url) for _, url in servers))
+    finally:
+        for process, _ in servers:
+            for each in [*process.children(recursive=True), process]:
+                each.kill()
+    yield "One APS row over HTTP", theirs, ours, "at most 1.3 times slower"
+
+
+def show_help(folder: Path) -> Iterator[Row]:
+    commands = ((sys.executable, "-c", "import mlflow"), (*MISSFIT, "--help"))
+    theirs, ours = alternating(5, *(lambda command=command: timed(*command, folder=folder) for command in commands))
+    yield "`missfit --help`", theirs, ours, "4 times faster"
+
+
+def main() -> None:
+    parts = {"search": search, "reading": reading, "rerun": rerun, "http": http, "help": show_help}
+    os.environ["MISSFIT_DATA"] = str(data_folder())
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        mlflow.set_tracking_uri(f"sqlite:///{folder}/mlflow.db")
+        print("| Work | Baseline | missfit | Ratio | Target |\n|---|--:|--:|---|---|")
+        for name in sys.argv[1:] or parts:
+            for work, theirs, ours, target in parts[name](Path(folder)):
+                ratio = f"{theirs / ours:.2f} times faster" if ours <= theirs else f"{ours / theirs:.2f} times slower"
+                print(f"| {work} | {theirs:.3g} s | {ours:.3g} s | {ratio} | {target} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,31 @@
+# Third-party packages only, the same as in pyproject.toml: launch.py supplies missfit itself.
+name: missfit
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - cachetools>=6
+      - beautifulsoup4>=4.13
+      - filelock>=3.16
+      - imbalanced-learn>=0.14.2
+      - jinja2>=3.1
+      - matplotlib>=3.10
+      - mlflow>=3.19,<4
+      - numba>=0.63
+      - numpy>=2.2
+      - optuna>=5.1,<6
+      - pandas>=3.0
+      - psutil>=6
+      - pyarrow>=22
+      - pydantic>=2.10
+      - python-calamine>=0.5
+      - pyyaml>=6
+      - scikit-learn>=1.9,<1.10
+      - scipy>=1.15
+      - skops>=0.16
+      - sqlalchemy>=2
+      - threadpoolctl>=3.5
+      - xgboost-cpu>=3.2,<4; sys_platform != 'darwin'
+      - xgboost>=3.2,<4; sys_platform == 'darwin'

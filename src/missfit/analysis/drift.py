@@ -1,0 +1,148 @@
+"""A new batch against a model's baseline.
+
+Every check compares two proportions by Fisher's exact test. A finding needs both an effect large enough to act on
+and a p-value under its share of one error budget, so that neither small nor large batches raise false alarms.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import hypergeom
+
+from missfit.analysis.reasons import reliance
+from missfit.data.dataset import Dataset
+from missfit.metrics.confusion import table_scores
+from missfit.models.baseline import Baseline, Tally, value_edges
+from missfit.models.decision import DecisionModel
+from missfit.search.workers import Workers
+from missfit.treatments.base import typical
+
+FALSE_ALARMS = 0.025
+KINDS_OF_CHECK = 5
+NEGLIGIBLE = 0.1
+"""A sensor with under this share of the average sensor's reliance cannot make drift matter."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    column: str
+    detail: str
+    reliance: float
+    """The model's on this sensor; 1 for a finding about the whole model."""
+    matters: bool
+
+
+@dataclass(frozen=True)
+class Batch:
+    tally: Tally
+    decided: np.ndarray
+    """Rows for each predicted class."""
+    confusion: np.ndarray
+    """Of the rows that have a label."""
+    rows_a_group: float
+
+
+def baseline_of(
+    model: DecisionModel, training: Dataset, confusion: np.ndarray, group: str | None, workers: Workers
+) -> Baseline:
+    data = training.select(model.schema.names)
+    sample, categorical = data.values[:: 1 + len(data.codes) // 100_000], data.schema.categorical
+    edges = value_edges(sample, categorical)
+    return Baseline(
+        edges=edges,
+        tally=Tally.of(model, data.values, edges),
+        confusion=confusion,
+        typical=typical(sample, categorical, median=True),
+        reliance=reliance(model, data.values, data.codes, workers),
+        group=group,
+        rows_a_group=1.0 if data.groups is None else len(data.groups) / len(np.unique(data.groups)),
+    )
+
+
+class _Comparison:
+    def __init__(self, baseline: Baseline, batch: Batch) -> None:
+        self.then_size, self.now_size = baseline.rows_a_group, batch.rows_a_group
+
+    def __call__(
+        self, then: np.ndarray, then_of: np.ndarray, now: np.ndarray, now_of: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """The two shares, the odds ratio, and whether the difference is beyond chance for this many comparisons."""
+        then, then_of, now, now_of = np.broadcast_arrays(then, then_of, now, now_of)
+        a, m = (np.rint(count / self.then_size) for count in (then, then_of))
+        b, n = (np.rint(count / self.now_size) for count in (now, now_of))
+        tail = np.minimum(hypergeom.cdf(b, m + n, a + b, n), hypergeom.sf(b - 1, m + n, a + b, n))
+        odds = (now + 0.5) / (now_of - now + 0.5) / ((then + 0.5) / (then_of - then + 0.5))
+        real = 2 * np.nan_to_num(tail, nan=1) < FALSE_ALARMS / KINDS_OF_CHECK / then.size
+        return then / np.maximum(then_of, 1), now / np.maximum(now_of, 1), odds, real
+
+
+def _sensor_findings(model: DecisionModel, baseline: Baseline, batch: Batch) -> list[Finding]:
+    compare, old, new, schema = _Comparison(baseline, batch), baseline.tally, batch.tally, model.schema
+    found = []
+
+    def add(kind: str, at: int, detail: str) -> None:
+        share = float(baseline.reliance[at])
+        found.append(Finding(kind, schema.names[at], detail, share, share >= NEGLIGIBLE / len(schema.names)))
+
+    then, now, _, real = compare(old.missing, np.array(old.rows), new.missing, np.array(new.rows))
+    for at in np.flatnonzero(real & (np.abs(now - then) >= 0.1)):
+        lacking = "missing or of an unknown category" if schema.names[at] in schema.categories else "missing"
+        add(
+            "dead sensor" if now[at] >= 0.95 > then[at] else "missing share",
+            at,
+            f"{now[at]:.0%} {lacking}, against {then[at]:.0%} in training",
+        )
+    present = [(side.rows - side.missing)[:, None, None] for side in (old, new)]
+    then, now, odds, real = compare(old.beyond, present[0], new.beyond, present[1])
+    # Most of a counter's readings may be 0, so a change of unit shows only in its tail.
+    gap = np.abs(now - then)
+    size = np.where(real & ((gap >= 0.15) | ((odds >= 6) & (gap >= 0.005))), gap, 0)
+    for at in np.flatnonzero(size.any(axis=(1, 2))):
+        edge, side = np.unravel_index(size[at].argmax(), size[at].shape)
+        name = schema.names[at]
+        where = (
+            f"'{schema.categories[name][edge]}'"
+            if name in schema.categories
+            else f"{('under', 'over')[side]} {baseline.edges[at, edge]:g}"
+        )
+        add(
+            "shifted values",
+            at,
+            f"{now[at, edge, side]:.1%} of readings are {where}, against {then[at, edge, side]:.1%} in training",
+        )
+    return found
+
+
+def _model_findings(model: DecisionModel, baseline: Baseline, batch: Batch) -> list[Finding]:
+    compare, old, new, found = _Comparison(baseline, batch), baseline.tally, batch.tally, []
+    then, now, odds, real = compare(*map(np.array, (old.unfamiliar, old.rows, new.unfamiliar, new.rows)))
+    if real and now - then >= 0.2:
+        detail = f"{now:.0%} of rows have gaps unlike any common in training, against {then:.0%} there"
+        found.append(Finding("gap patterns", "", detail, 1.0, True))
+    expected, names = baseline.confusion, model.labels.names
+    watched = slice(1, None) if model.labels.binary else slice(None)
+    then, now, odds, real = compare(
+        expected.sum(axis=0)[watched], expected.sum(), batch.decided[watched], np.array(new.rows)
+    )
+    for at in np.flatnonzero(real & (np.abs(np.log(odds)) >= np.log(2)) & (np.abs(now - then) >= 0.005)):
+        detail = f"{now[at]:.1%} of rows are called '{names[watched][at]}', against {then[at]:.1%} in cross-validation"
+        found.append(Finding("alarm rate", "", detail, 1.0, True))
+    wrong = [(table.sum(axis=1) - table.diagonal(), table.sum(axis=1)) for table in (expected, batch.confusion)]
+    then, now, odds, real = compare(*wrong[0], *wrong[1])
+    for at in np.flatnonzero(real & (odds >= 2) & (now - then >= 0.02)):
+        detail = f"{now[at]:.0%} of '{names[at]}' rows are decided wrongly, against {then[at]:.0%} in cross-validation"
+        found.append(Finding("performance", "", detail, 1.0, True))
+    return found
+
+
+def findings(model: DecisionModel, baseline: Baseline, batch: Batch) -> list[Finding]:
+    """Sensors first, by how much the model relies on them, since they are the causes; then their effects."""
+    sensors = sorted(_sensor_findings(model, baseline, batch), key=lambda finding: -finding.reliance)
+    return sensors + _model_findings(model, baseline, batch)
+
+
+def performance(model: DecisionModel, batch: Batch) -> dict[str, float]:
+    return table_scores(batch.confusion, model.costs) if batch.confusion.any() else {}

@@ -1,0 +1,94 @@
+"""The outage test: what a model's decisions cost when cells are lost, and when each sensor dies."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from missfit.data.dataset import Dataset
+from missfit.data.splits import thin
+from missfit.errors import listed
+from missfit.metrics.confusion import confusion, table_scores
+from missfit.metrics.objective import blurred_table
+from missfit.metrics.scores import decide
+from missfit.missingness.damage import MECHANISMS, damage
+from missfit.models.decision import DecisionModel
+from missfit.search.workers import Workers
+
+LEVELS = (10, 20, 30, 40, 50)
+KINDS = {"cells": "cells", "columns": "sensors"}
+CURVE_CELLS = 1_100_000
+SENSOR_CELLS = 30_000_000
+
+
+@dataclass(frozen=True)
+class Trialled:
+    """A model, and rows that each stand for `weights` test rows."""
+
+    model: DecisionModel
+    values: np.ndarray
+    codes: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, model: DecisionModel, test: Dataset, most: int, seed: int) -> Trialled:
+        rows, weights = thin(test.codes, most, np.random.default_rng(seed))
+        return cls(model, test.values[rows], test.codes[rows], weights)
+
+    def under(self, kind: str, level: int, seed: tuple[int, ...]) -> dict[str, float]:
+        lost = damage(self.values, MECHANISMS[KINDS[kind]], level / 100, np.random.default_rng(seed))
+        decided = decide(self.model.proba(lost), self.model.threshold)
+        scores = table_scores(
+            confusion(self.codes, decided, len(self.model.labels.names), self.weights), self.model.costs
+        )
+        return {name: scores[name] for name in ("cost", "mcc", "recall")}
+
+    def without(self, columns: np.ndarray) -> np.ndarray:
+        values = self.values.copy()
+        values[:, columns] = np.nan
+        return self.model.proba(values)
+
+
+def outage_curves(model: DecisionModel, test: Dataset, workers: Workers, seed: int) -> pd.DataFrame:
+    """Cost, MCC and recall by `kind` and `percent`, as the mean over several masks. Large test sets are sampled."""
+    rows = Trialled.of(model, test, max(2000, CURVE_CELLS // test.values.shape[1]), seed)
+    masks = int(np.clip(CURVE_CELLS // rows.values.size, 2, 8))
+    tasks = [
+        (kind, level, (seed, at, level, mask))
+        for at, kind in enumerate(KINDS)
+        for level in (0, *LEVELS)
+        for mask in range(masks if level else 1)
+    ]
+    with workers.sharing(rows) as pool:
+        scores = pd.DataFrame(pool.map(Trialled.under, tasks))
+    scores[["kind", "percent"]] = [task[:2] for task in tasks]
+    return scores.astype({"percent": int}).groupby(["kind", "percent"], as_index=False).mean()
+
+
+def sensor_losses(
+    model: DecisionModel, test: Dataset, blocks: list[np.ndarray], workers: Workers, seed: int
+) -> pd.DataFrame:
+    """What losing each sensor, and each block, adds to the test cost; dearest first.
+
+    `extra_cost` is counted on blurred decisions, since `counted_cost` moves by whole misses and is mostly ties.
+    """
+    names = model.schema.names
+    rows = Trialled.of(model, test, max(200, SENSOR_CELLS // len(names) ** 2), seed)
+    lost = [np.arange(0), *np.arange(len(names))[:, None], *blocks]
+    with workers.sharing(rows) as pool:
+        answers = list(pool.map(Trialled.without, [(columns,) for columns in lost]))
+    decided = np.array([decide(proba, model.threshold) for proba in answers])
+    blurred = model.costs.of(np.array([blurred_table(rows.codes, p, model.threshold, rows.weights) for p in answers]))
+    counted = model.costs.of(
+        np.array([confusion(rows.codes, d, len(model.labels.names), rows.weights) for d in decided])
+    )
+    table = {
+        "lost": [listed((names[at] for at in columns), 1000) for columns in lost],
+        "sensors": [len(columns) for columns in lost],
+        "extra_cost": blurred - blurred[0],
+        "counted_cost": counted - counted[0],
+        "decisions_changed": (decided != decided[0]) @ rows.weights / rows.weights.sum(),
+    }
+    return pd.DataFrame(table).iloc[1:].sort_values("extra_cost", ascending=False, kind="stable")

@@ -1,0 +1,171 @@
+"""The tables and curves of the sorted-missing-percentage paper, for any two-class table."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from missfit.data.dataset import Dataset, Split
+from missfit.errors import InputError, listed
+from missfit.metrics.confusion import Costs, table_scores
+from missfit.metrics.scores import Outcome
+from missfit.missingness.imbalance import ir_check
+from missfit.missingness.profile import Profile, profile
+from missfit.models.decision import DecisionModel
+from missfit.search.bench import Bench
+from missfit.search.fitting import assemble
+from missfit.search.trials import Trial, validating
+from missfit.search.workers import Workers
+from missfit.settings import Paper, Settings
+
+SIDES = ("training", "test")
+HEADLINE = ("accuracy", "f1", "mcc")
+DETECTION = ("paper_beta", "paper_beta_opt", "paper_beta_payoff", "paper_xc")
+Outcomes = dict[tuple[str, str], dict[str, Outcome]]  # by group and classifier, then by side
+
+
+@dataclass(frozen=True)
+class PaperResults:
+    tables: dict[int, pd.DataFrame]
+    profiles: dict[str, Profile]
+    outcomes: Outcomes
+    focus: tuple[str, str]
+
+
+def _beside(names: tuple[str, ...], values: list[float] | None) -> dict[str, float]:
+    return {f"published_{name}": value for name, value in zip(names, values or (), strict=False)}
+
+
+def _both_ways(outcome: Outcome, names: tuple[str, ...], scale: float = 1) -> dict[str, float]:
+    """On the rows that have a score, as the paper counts, with their coverage, and on all rows."""
+    scored, everything = outcome.complete_cases(), outcome.scores()
+    return {
+        **{name: scale * scored.get(name, np.nan) for name in names},
+        "rows_scored": int(outcome.scored.sum()),
+        "failures_scored": int((outcome.scored & (outcome.codes == 1)).sum()),
+        **outcome.coverage(),
+        **{f"all_rows_{name}": scale * everything[name] for name in names},
+        "all_rows_cost": everything["cost"],
+    }
+
+
+def _invariants(split: Split, found: Profile, paper: Paper) -> pd.DataFrame:
+    names, rows = ("valid", "missing", "mean", "median", "mode", "minimum", "maximum"), []
+    for column in found.invariant:
+        valid = split.train[column].dropna()
+        ours = [len(valid), len(split.train) - len(valid), *[valid.iloc[0] if len(valid) else np.nan] * 5]
+        rows.append(
+            {
+                "column": column,
+                **dict(zip(names, ours, strict=True)),
+                **_beside(names, paper.published.invariant.get(column)),
+            }
+        )
+    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["column", *names])
+
+
+def _classes(profiles: dict[str, Profile], paper: Paper) -> pd.DataFrame:
+    names, rows = ("negatives", "positives", "ir"), []
+    for side, found in profiles.items():
+        counts = paper.published.classes.get(side)
+        ours = dict(zip(names, [*found.classes.values(), found.imbalance_ratio], strict=True))
+        rows.append({"side": side, **ours, **_beside(names, [*counts, counts[0] / counts[1]] if counts else None)})
+    return pd.DataFrame(rows)
+
+
+def _ir_checks(split: Split, sides: dict[str, Dataset], found: Profile, paper: Paper) -> pd.DataFrame:
+    """The columns that the paper printed, even if they are left out of the model, and those furthest off here."""
+    columns = [*paper.published.ir_check, *found.ir_check.nlargest(5, "likelihood_ratio")["column"]]
+    columns = [name for name in dict.fromkeys(columns) if name in split.train and name in split.test]
+    names, rows = ("negatives", "positives", "ir", "pearson", "likelihood_ratio"), []
+    for side, frame in zip(SIDES, (split.train, split.test), strict=True):
+        for row in ir_check(frame[columns].isna().to_numpy(), sides[side].codes, columns, 2).to_dict("records"):
+            rows.append(
+                {"side": side, **row, **_beside(names, paper.published.ir_check.get(row["column"], {}).get(side))}
+            )
+    return pd.DataFrame(rows).sort_values("column", key=lambda each: each.map(columns.index), kind="stable")
+
+
+def _bins(profiles: dict[str, Profile], paper: Paper) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "missing": name,
+            **{side: len(found.bins[name]) for side, found in profiles.items()},
+            **_beside(SIDES, paper.published.bins.get(name)),
+            **{f"{side}_columns": listed(found.bins[name], 1000) for side, found in profiles.items()},
+        }
+        for name in profiles["training"].bins
+    )
+
+
+def _model_tables(outcomes: Outcomes, focus: tuple[str, str], paper: Paper, costs: Costs) -> dict[int, pd.DataFrame]:
+    published, scores, detection = paper.published, [], []
+    for (group, classifier), sides in outcomes.items():
+        for at, (side, outcome) in enumerate(sides.items()):
+            place = {"group": group, "classifier": classifier, "side": side}
+            theirs = published.scores.get(group, {}).get(classifier, [])[3 * at : 3 * at + 3]
+            scores.append(place | _beside(HEADLINE, theirs) | _both_ways(outcome, HEADLINE, 100))
+            if classifier == focus[1]:
+                theirs = published.detection.get(group, [])[4 * at : 4 * at + 4]
+                detection.append(place | _beside(DETECTION, theirs) | _both_ways(outcome, DETECTION))
+
+    def comparison(names: tuple[str, ...], scale: float) -> pd.DataFrame:
+        rows = []
+        for source, (tp, fn, fp, tn) in published.studies.items():
+            theirs = table_scores(np.array([[tn, fp], [fn, tp]], float), costs)
+            counts = {"rows_scored": tp + fn + fp + tn, "failures_scored": tp + fn}
+            rows.append({"source": source, **{name: scale * theirs[name] for name in names}, **counts})
+        ours = {"source": f"{' '.join(focus)}, this run", **_both_ways(outcomes[focus]["test"], names, scale)}
+        return pd.DataFrame([*rows, ours])
+
+    return {
+        5: pd.DataFrame(scores),
+        6: pd.DataFrame(detection),
+        7: comparison(HEADLINE, 100),
+        8: comparison(DETECTION, 1),
+    }
+
+
+def _outcomes(
+    train: Dataset, sides: dict[str, Dataset], cells: list[Trial], settings: Settings, workers: Workers
+) -> Outcomes:
+    def outcome(model: DecisionModel, data: Dataset) -> Outcome:
+        values = data.select(model.schema.names).values
+        return Outcome(data.codes, model.proba_on_all_cores(values), model.threshold, model.costs)
+
+    with validating(train, settings, workers) as validation:
+        judge = validation.judge
+    whole = Bench.of_all_rows(train, settings.outage, settings.seed)
+    with workers.sharing(whole) as pool:
+        members = list(pool.map(Bench.fit, [(cell.recipe, 0) for cell in cells]))
+    found = {}
+    for cell, member in zip(cells, members, strict=True):
+        assert cell.scores is not None
+        model = assemble(train, [member], judge, judge.calibrated(cell.scores, cell.recipe.cutoff))
+        found[cell.group, cell.recipe.classifier] = {side: outcome(model, data) for side, data in sides.items()}
+    return found
+
+
+def reproduce(split: Split, train: Dataset, cells: list[Trial], settings: Settings, workers: Workers) -> PaperResults:
+    """Every cell of the grid is fitted on all training rows and scored on both sides. Nothing is chosen from this."""
+    paper, cells = settings.paper, [cell for cell in cells if cell.state == "complete"]
+    assert paper is not None
+    if not train.labels.binary or not cells:
+        raise InputError("The paper's tables need two classes, and at least one cell of the grid that could be fitted.")
+    sides = dict(zip(SIDES, (train, split.description.encode(split.test, train.schema)), strict=True))
+    profiles = {side: profile(data, settings.cutoffs) for side, data in sides.items()}
+    outcomes = _outcomes(train, sides, cells, settings, workers)
+    named = [c for c in cells if paper.group in (None, c.group) and paper.classifier in (None, c.recipe.classifier)]
+    best = min(named or cells, key=lambda cell: cell.loss)
+    focus = (best.group, best.recipe.classifier)
+    tables = {
+        1: _invariants(split, profiles["training"], paper),
+        2: _classes(profiles, paper),
+        3: _ir_checks(split, sides, profiles["training"], paper),
+        4: _bins(profiles, paper),
+    }
+    return PaperResults(
+        tables | _model_tables(outcomes, focus, paper, outcomes[focus]["test"].costs), profiles, outcomes, focus
+    )

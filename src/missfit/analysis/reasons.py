@@ -1,0 +1,66 @@
+"""How much a model leans on each sensor, overall and for one row."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from missfit.data.splits import thin
+from missfit.metrics.scores import decide
+from missfit.models.decision import DecisionModel
+from missfit.search.workers import Workers
+
+RELIANCE_CELLS = 6_000_000
+EXPLAINED_SENSORS = 40
+
+
+def _shuffled_change(shared: tuple[DecisionModel, np.ndarray, np.ndarray], column: int) -> float:
+    model, values, before = shared
+    values = values.copy()
+    values[:, column] = np.random.default_rng(column).permutation(values[:, column])
+    change = np.abs(model.proba(values) - before)
+    return float(np.nan_to_num(change).mean())
+
+
+def reliance(model: DecisionModel, values: np.ndarray, codes: np.ndarray, workers: Workers) -> np.ndarray:
+    """Each sensor's share in how far probabilities move when one sensor's readings are shuffled among rows."""
+    width = values.shape[1]
+    values = values[thin(codes, int(np.clip(RELIANCE_CELLS // width**2, 40, 1000)), np.random.default_rng(0))[0]]
+    with workers.sharing((model, values, model.proba(values))) as pool:
+        changes = np.array(list(pool.map(_shuffled_change, [(column,) for column in range(width)])))
+    return changes / changes.sum() if changes.any() else np.full(width, 1 / width)
+
+
+def top_reasons(
+    model: DecisionModel, values: np.ndarray, proba: np.ndarray, typical: np.ndarray, leaned_on: np.ndarray, count: int
+) -> pd.DataFrame:
+    """The readings that most support each row's decision: those whose replacement by a typical one weakens it most."""
+    decided, rows, schema = decide(proba, model.threshold), np.arange(len(values)), model.schema
+
+    def support(chances: np.ndarray) -> np.ndarray:
+        own = np.clip(chances[rows, decided], 1e-12, 1 - 1e-12)
+        return np.log(own / (1 - own))
+
+    def words(column: int, value: float) -> str:
+        name = schema.names[column]
+        if np.isnan(value):
+            return f"{name} is absent"
+        if name in schema.categories:
+            return f"{name} is {schema.categories[name][int(value)]}"
+        return f"{name} is {'high' if value > typical[column] else 'low'} ({value:g})"
+
+    columns, effects = np.argsort(-leaned_on, kind="stable")[:EXPLAINED_SENSORS], []
+    for column in columns:
+        changed = values.copy()
+        changed[:, column] = typical[column]
+        effects.append(support(proba) - support(model.proba(changed)))
+    strength = np.nan_to_num(np.array(effects).T)
+    order = np.argsort(-strength, axis=1, kind="stable")
+    reasons = {
+        f"reason_{place + 1}": [
+            words(columns[at], values[row, columns[at]]) if strength[row, at] > 0.01 else ""
+            for row, at in enumerate(order[:, place])
+        ]
+        for place in range(min(count, len(columns)))
+    }
+    return pd.DataFrame(reasons, dtype="str")

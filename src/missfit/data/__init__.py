@@ -1,0 +1,1 @@
+"""Files to a typed table, splits, the APS download and the demo fleet."""

@@ -1,0 +1,67 @@
+"""The APS Failure at Scania Trucks data (Scania CV AB; T. Lindgren and J. Biteus, 2016), fetched once."""
+
+from __future__ import annotations
+
+import http.client
+import logging
+import os
+import urllib.error
+import urllib.request
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from missfit.data.files import atomically, file_digest
+from missfit.errors import InputError
+
+log = logging.getLogger(__name__)
+MEMBERS = ("aps_failure_training_set.csv", "aps_failure_test_set.csv")
+
+
+@dataclass(frozen=True)
+class Archive:
+    url: str = "https://archive.ics.uci.edu/static/public/421/aps+failure+at+scania+trucks.zip"
+    size: int = 56_618_034
+    sha256: str = "5504d0402f54faaf97ac0ca085a621645763f5cfea2eb29c592b057d43d4db89"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("MISSFIT_CACHE") or Path.home() / ".cache" / "missfit")
+
+
+def _download(archive: Archive, path: Path) -> None:
+    log.info("Downloading the APS data (%.0f MB)", archive.size / 1e6)
+    with atomically(path) as part, part.open("wb") as saved:
+        try:
+            with urllib.request.urlopen(archive.url, timeout=30) as response:
+                while saved.tell() <= archive.size and (block := response.read(max(1, archive.size // 10))):
+                    saved.write(block)
+                    log.info("  %3.0f%%", 100 * saved.tell() / archive.size)
+        except (urllib.error.URLError, http.client.HTTPException, ConnectionError, TimeoutError) as error:
+            raise InputError(
+                f"The APS data could not be downloaded ({error}). Fetch {archive.url} elsewhere and save it as {path}."
+            ) from None
+        saved.flush()
+        _verify(archive, part, f"The download from {archive.url}")
+
+
+def _verify(archive: Archive, path: Path, what: str) -> None:
+    if file_digest(path) != archive.sha256:
+        raise InputError(f"{what} has the wrong checksum: the official archive's SHA-256 is {archive.sha256}.")
+
+
+def fetch_aps(archive: Archive = Archive()) -> tuple[Path, Path]:
+    """The official training and test files."""
+    folder = cache_folder()
+    train, test = (folder / member for member in MEMBERS)
+    if not (train.is_file() and test.is_file()):
+        path = folder / "aps+failure+at+scania+trucks.zip"
+        if path.is_file():
+            _verify(archive, path, str(path))
+        else:
+            _download(archive, path)
+        with zipfile.ZipFile(path) as packed:
+            for member in MEMBERS:
+                with atomically(folder / member) as part:
+                    part.write_bytes(packed.read(member))
+    return train, test

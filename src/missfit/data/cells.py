@@ -1,0 +1,178 @@
+"""What a cell means: a number, a category or a gap. Files, DataFrames and requests all come through here."""
+
+from __future__ import annotations
+
+import contextlib
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Cells = pa.Array | pa.ChunkedArray
+
+GAPS = ("", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "\\n")
+# These can only be gaps among numbers; among text, "none" is a fair category.
+NUMBER_GAPS = (*GAPS, "none", "#div/0!", "#value!", "#num!", "#ref!", "#null!")
+LARGEST = float(np.finfo(np.float32).max)
+_INFINITE = r"^[+-]?inf(inity)?$"
+_WITH_UNIT = r"^(?P<before>[$€£¥]?) ?[+-]?\d[\d.,]* ?(?P<after>[%°\pL/€$£]{0,6})$"
+
+
+@dataclass(frozen=True)
+class Notation:
+    gaps: tuple[str, ...] | None = None
+    """The user's own gap markers. They add to the usual ones among numbers, and replace them among text."""
+    decimal: str | None = None
+    """The decimal mark, if the user stated it."""
+    seen: str = "."
+    """The decimal mark that the file's first rows show."""
+
+    @property
+    def mark(self) -> str:
+        return self.decimal or self.seen
+
+    @property
+    def own_gaps(self) -> tuple[str, ...]:
+        return tuple(key(gap) for gap in self.gaps or ())
+
+    @property
+    def text_gaps(self) -> tuple[str, ...]:
+        return GAPS if self.gaps is None else ("", *self.own_gaps)
+
+
+class BadCell(Exception):
+    def __init__(self, row: int, value: str, problem: str) -> None:
+        super().__init__(f"{value!r} {problem}")
+        self.row = row
+
+
+def key(text: str) -> str:
+    """The form in which names, labels and categories are compared: blind to case, spacing and `1.0` for `1`."""
+    text = " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+    whole, _, fraction = text.replace(",", ".").partition(".")
+    return whole if fraction in ("0", "00") and whole.lstrip("-").isdigit() else text
+
+
+def match_names(wanted: Sequence[str], names: Sequence[str]) -> dict[str, int]:
+    """Where each wanted column stands: under its exact name, or else under one that differs in case or spacing."""
+    exact = {name: at for at, name in enumerate(names)}
+    found = {name: exact[name] for name in wanted if name in exact}
+    if len(found) < len(wanted):
+        loose = {key(name): at for name, at in exact.items() if name not in found}
+        found |= {name: loose[key(name)] for name in wanted if name not in found and key(name) in loose}
+    return found
+
+
+def number_pattern(mark: str, grouped: bool) -> str:
+    other = "," if mark == "." else "."
+    digits = rf"(\d+|[1-9]\d{{0,2}}(\{other}\d{{3}})+)" if grouped else r"\d+"
+    return rf"^[+-]?({digits}(\{mark}\d*)?|\{mark}\d+)([eE][+-]?\d+)?$"
+
+
+def from_series(series: pd.Series) -> Cells:
+    if series.dtype == object:
+        series = series.astype("string")
+    return pa.array(series, from_pandas=True)
+
+
+def holds_numbers(cells: Cells) -> bool:
+    kind = cells.type
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def as_text(cells: Cells) -> Cells:
+    if pa.types.is_boolean(cells.type):
+        return pc.if_else(cells, "True", "False")
+    if pa.types.is_floating(cells.type):  # a cast would write a long identifier with an exponent
+        whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**53))
+        return pc.coalesce(pc.if_else(whole, cells, None).cast(pa.int64()).cast(pa.string()), cells.cast(pa.string()))
+    return cells.cast(pa.string())
+
+
+def _without(cells: Cells, markers: tuple[str, ...]) -> Cells:
+    return pc.if_else(pc.is_in(cells, pa.array(markers)), pa.scalar(None, pa.string()), cells)
+
+
+def text(cells: Cells, notation: Notation) -> pd.Series:
+    """Trimmed text, with gaps as missing values."""
+    series = pc.utf8_trim_whitespace(as_text(cells)).to_pandas().astype("str")
+    gaps = notation.text_gaps
+    return series.mask(series.isin([value for value in series.dropna().unique() if key(value) in gaps]))
+
+
+def _matches(cells: Cells, pattern: str) -> np.ndarray:
+    return np.asarray(pc.match_substring_regex(cells, pattern).fill_null(True))
+
+
+def _tidied(cells: Cells, notation: Notation) -> Cells:
+    cells = pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKC")))
+    cells = pc.replace_substring(_without(cells, NUMBER_GAPS + notation.own_gaps), "\u2212", "-")
+    spaced = pc.match_substring_regex(cells, r"^[+-]?\d{1,3}([ '\x{2019}]\d{3})+([.,]\d+)?$")
+    return pc.if_else(spaced, pc.replace_substring_regex(cells, r"[ '\x{2019}]", ""), cells)
+
+
+def _parse(cells: Cells, notation: Notation) -> Cells:
+    """Read text that a plain cast cannot: decimal commas, thousands marks, padding, rarer gap markers."""
+    tidy = _tidied(cells, notation)
+    mark = notation.mark
+    other = "," if mark == "." else "."
+    infinite = _matches(tidy, _INFINITE)
+    plain = _matches(tidy, number_pattern(mark, grouped=False)) | infinite
+    if not plain.all():
+        ours, theirs = (_matches(tidy, number_pattern(each, grouped=True)) | infinite for each in (mark, other))
+        if theirs.all() and not notation.decimal:
+            if ours.all():
+                row = int(plain.argmin())
+                problem = "could be read two ways. Say which sign is the decimal mark, with --decimal . or --decimal ,"
+                raise BadCell(row, cells[row].as_py(), problem)
+            mark, other = other, mark
+        elif not ours.all():
+            row = int((ours if (ours | theirs).all() else ours | theirs).argmin())
+            problem = "is not a number. Mend the cell, list it under --gaps, or name the column under --categorical."
+            raise BadCell(row, cells[row].as_py(), problem)
+    return pc.replace_substring(pc.replace_substring(tidy, other, ""), mark, ".").cast(pa.float64())
+
+
+def numbers(cells: Cells, notation: Notation) -> np.ndarray:
+    """A column as float64, with gaps as NaN. Values too large to use are still in it."""
+    if not (holds_numbers(cells) or pa.types.is_boolean(cells.type)):
+        cells = as_text(cells)
+        cast = None
+        if notation.mark == ".":
+            with contextlib.suppress(pa.ArrowInvalid):
+                cast = _without(cells, ("", "na", "NA", "?")).cast(pa.float64())
+        cells = _parse(cells, notation) if cast is None else cast
+    return without_markers(np.asarray(cells.cast(pa.float64(), safe=False)), notation)
+
+
+def without_markers(values: np.ndarray, notation: Notation) -> np.ndarray:
+    """Numbers that the user named as gap markers, such as -999, become NaN."""
+    if not notation.gaps:
+        return values
+    return np.where(np.isin(values, pd.to_numeric(list(notation.gaps), errors="coerce")), np.nan, values)
+
+
+def looks_numeric(cells: Cells, notation: Notation) -> bool:
+    """Whether a column is meant to hold numbers, even if some of its cells do not."""
+    if not (pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)):
+        return holds_numbers(cells) or pa.types.is_null(cells.type)
+    with contextlib.suppress(pa.ArrowInvalid):
+        if _without(cells[:200], GAPS).cast(pa.float64()).null_count < min(len(cells), 200) / 2:
+            return True
+    counted = pc.value_counts(cells)
+    distinct = _tidied(as_text(counted.field("values")), notation)
+    counts = np.asarray(counted.field("counts"))[np.asarray(distinct.is_valid())]
+    distinct = distinct.drop_null()
+    if not len(distinct):
+        return bool(text(counted.field("values"), notation).isna().all())
+    numeric = _matches(distinct, "|".join([number_pattern(".", True), number_pattern(",", True), _INFINITE]))
+    if counts[numeric].sum() >= counts.sum() / 2 or (numeric.sum() >= 5 and numeric.mean() >= 0.8):
+        return True
+    # "7.5 bar" in every row is a measurement, which must not pass as categories.
+    units = pc.extract_regex(distinct, _WITH_UNIT).drop_null()
+    kinds = pc.unique(pc.binary_join_element_wise(units.field("before"), units.field("after"), ""))
+    return len(units) > max(10, 0.9 * len(distinct)) and len(kinds) <= 2

@@ -1,0 +1,76 @@
+"""Files as files: found, fingerprinted, and written whole and safe to open in a spreadsheet."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import math
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+from missfit.errors import InputError
+
+_FORMULA = r"^(?:[=@\t\r]|[+-].*[^\d.eE])"
+
+
+def readable(path: str | Path) -> Path:
+    if not Path(path).is_file():
+        raise InputError(
+            f"{path} is a folder, not a table." if Path(path).is_dir() else f"The file {path} does not exist."
+        )
+    return Path(path)
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+@contextlib.contextmanager
+def atomically(path: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` only if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    part = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
+    try:
+        yield part
+        os.replace(part, path)
+    finally:
+        part.unlink(missing_ok=True)
+
+
+def write_csv(frame: pd.DataFrame, to: Path | IO[str], header: bool = True) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    safe = frame.copy(deep=False)
+    for name, kind in frame.dtypes.items():
+        if kind.kind == "O":
+            text = frame[name].astype("str")
+            if (formula := text.str.contains(_FORMULA, na=False)).any():
+                safe[name] = text.mask(formula, "'" + text)
+    safe.columns = [f"'{name}" if re.match(_FORMULA, str(name)) else name for name in frame.columns]
+    safe.to_csv(to, index=False, header=header, lineterminator="\n")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(name): _plain(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist())
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def write_json(value: Any, path: Path) -> None:
+    """Strict JSON: a figure that is not defined becomes null."""
+    path.write_text(json.dumps(_plain(value), indent=1, ensure_ascii=False), encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8"))

@@ -1,0 +1,123 @@
+"""Settles the separator, the decimal mark and the header of a text table from its first lines."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from missfit.data.cells import key, number_pattern
+from missfit.errors import InputError, listed, nearest_names
+
+SEPARATORS = ",;\t|"
+_DOT, _COMMA = (re.compile(number_pattern(mark, grouped=True)) for mark in ".,")
+_ATTRIBUTE = re.compile(r"""\s*@attribute\s+(?:'([^']*)'|"([^"]*)"|(\S+))""", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]
+    lines_above: int
+    """Lines before the first row of data."""
+    separator: str = ","
+    quote: str = '"'
+    decimal: str = "."
+
+
+def is_number(cell: str) -> bool:
+    return bool(_DOT.match(cell.strip()) or _COMMA.match(cell.strip()))
+
+
+def decimal_mark(rows: Sequence[Sequence[str]]) -> str:
+    """The mark that most cells prove: `7,5` proves a comma, `1,234` proves nothing."""
+    cells = [cell.strip() for row in rows for cell in row if "," in cell or "." in cell][:2000]
+    return "," if sum(bool(_COMMA.match(cell)) - bool(_DOT.match(cell)) for cell in cells) > 0 else "."
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _usual_width(rows: Sequence[Sequence[str]]) -> int:
+    widths = Counter(len(row) for row in rows if _filled(row))
+    return max(widths, key=lambda width: widths[width] * width, default=0)
+
+
+def _reads_as_data(row: Sequence[str]) -> bool:
+    """Numbers can be column names, but then they are distinct whole numbers."""
+    found = [cell.strip() for cell in row if is_number(cell)]
+    return len(found) > len(row) / 2 and (len(set(found)) < len(found) or not all(map(str.isdigit, found)))
+
+
+def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> tuple[int, int]:
+    """The row that holds most of the expected names and how many it holds; with none, the first full row."""
+    wanted, width = {key(name) for name in expected}, _usual_width(rows)
+    full = [at for at, row in enumerate(rows[:200]) if len(row) >= width - 1 and _filled(row) > (width - 1) / 2]
+    best = (full[0] if full else 0, 0)
+    for at in full:
+        found = len(wanted.intersection(map(key, rows[at])))
+        if found > best[1] and (found > 1 or not _reads_as_data(rows[at])):
+            best = (at, found)
+        if found == len(wanted) or _reads_as_data(rows[at]):
+            break
+    return best
+
+
+def check_names(file: str, names: Sequence[str], expected: Sequence[str]) -> None:
+    if expected and not {key(name) for name in names} & {key(name) for name in expected}:
+        if len(expected) == 1:
+            raise InputError(f"{file} has no column '{expected[0]}'. {nearest_names(expected[0], names)}")
+        raise InputError(f"{file} has none of the model's columns ({listed(expected, 4)}). It has: {listed(names, 4)}.")
+    if twice := [name for name, count in Counter(names).items() if count > 1 and name]:
+        raise InputError(f"{file} has two columns named '{twice[0]}'. Rename one of them.")
+
+
+def header_names(file: str, rows: Sequence[Sequence[str]], at: int, found: int) -> list[str]:
+    if not any(map(_filled, rows)):
+        raise InputError(f"{file} is empty.")
+    header = rows[at]
+    below = [row for row in rows[at + 1 : at + 20] if len(row) == len(header)]
+    numeric = [column for column, cell in enumerate(header) if is_number(cell) and not cell.strip().isdigit()]
+    like_below = any(is_number(row[column]) for row in below for column in numeric)
+    if not found and (_reads_as_data(header) or like_below):
+        raise InputError(f"{file} has no header: its first row holds values. Add a line of column names above them.")
+    return [cell.strip() for cell in header]
+
+
+def _arff_layout(lines: list[str], data_line: int) -> Layout:
+    names = ["".join(found.groups("")) for line in lines[:data_line] if (found := _ATTRIBUTE.match(line))]
+    single = any("'" in line for line in lines[data_line:] if not line.startswith("%"))
+    return Layout(names, data_line + 1, quote="'" if single else '"')
+
+
+def settle(file: str, head: str, expected: Sequence[str]) -> Layout:
+    """`expected` is the target's name in training, and the model's columns at prediction."""
+    lines = [line for _, line in zip(range(25_000), io.StringIO(head, newline=None), strict=False)]
+    for at, line in enumerate(lines):
+        if len(line) < 20 and line.strip().lower() == "@data":
+            return _arff_layout(lines, at)
+    lines = lines[:300]
+    readings = []
+    for separator in [each for each in SEPARATORS if any(each in line for line in lines)] or [","]:
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        try:
+            numbered = [(row, reader.line_num) for row in reader]
+        except csv.Error:
+            continue
+        rows = [row for row, _ in numbered] or [[]]
+        at, found = find_header(rows, expected)
+        readings.append(((found, len(rows[at])), separator, rows, at, numbered[at][1] if numbered else 0))
+    if not readings:
+        raise InputError(f"{file} is not a table: its lines do not split into cells.")
+    (found, _), separator, rows, at, lines_above = max(readings, key=lambda reading: reading[0])
+    names = header_names(file, rows, at, found)
+    # A trailing separator on the header alone, or on the rows alone, makes their widths differ.
+    width = _usual_width(rows[at + 1 :])
+    if width > len(names) and not any(_filled(row[len(names) :]) for row in rows[at + 1 :]):
+        names += [""] * (width - len(names))
+    elif width and not _filled(names[width:]):
+        names = names[:width]
+    return Layout(names, lines_above, separator, decimal=decimal_mark(rows[at + 1 :]))

@@ -1,0 +1,29 @@
+"""Errors that a user can act on. The command line prints them without a traceback."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+
+
+class MissfitError(Exception):
+    exit_status = 1
+
+
+class InputError(MissfitError, ValueError):
+    """A file, option or setting is at fault."""
+
+    exit_status = 2
+
+
+class ServiceError(MissfitError):
+    """A store, server or cluster cannot be used."""
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    items = [str(name) for name in names]
+    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
+
+
+def nearest_names(name: str, names: Iterable[str]) -> str:
+    return "The nearest names are: " + listed(difflib.get_close_matches(name, list(names), n=3, cutoff=0)) + "."

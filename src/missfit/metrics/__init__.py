@@ -1,0 +1,1 @@
+"""Scores, signal detection, thresholds and intervals."""

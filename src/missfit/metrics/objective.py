@@ -1,0 +1,83 @@
+"""What the user wants of a decision, and the threshold that serves it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit, softmax
+
+from missfit.metrics.confusion import Costs, mcc
+from missfit.metrics.ranking import Ranking
+from missfit.settings import GridSettings
+
+BLUR = 0.4
+"""Choices are made on decisions blurred by this much in log-odds. With few failures, the hard cost jumps by a whole
+miss when one row crosses the threshold, and a search would chase those jumps."""
+
+
+def blurred_decisions(proba: np.ndarray, threshold: float) -> np.ndarray:
+    """Each row's share in each decision."""
+    proba = np.clip(np.nan_to_num(proba), 1e-12, 1 - 1e-12)
+    if proba.shape[1] > 2:
+        return softmax(np.log(proba) / BLUR, axis=1)
+    flagged = expit((logit(proba[:, 1]) - logit(np.clip(threshold, 1e-12, 1 - 1e-12))) / BLUR)
+    return np.column_stack([1 - flagged, flagged])
+
+
+def blurred_table(codes: np.ndarray, proba: np.ndarray, threshold: float, weights: np.ndarray) -> np.ndarray:
+    shares = blurred_decisions(proba, threshold)
+    return np.column_stack([np.bincount(codes, weights * share, proba.shape[1]) for share in shares.T])
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The cost where costs are given, else MCC."""
+
+    given: Costs | None = None
+    min_recall: float | None = None
+    max_alarm_rate: float | None = None
+
+    @classmethod
+    def of(cls, settings: GridSettings) -> Objective:
+        costs = Costs(settings.cost_fp, settings.cost_fn) if settings.cost_fp and settings.cost_fn else None
+        return cls(costs, settings.min_recall, settings.max_alarm_rate)
+
+    @property
+    def costs(self) -> Costs:
+        return self.given or Costs()
+
+    @property
+    def name(self) -> str:
+        return "cost per row" if self.given else "1 - MCC"
+
+    def loss(self, table: np.ndarray) -> float:
+        """Lower is better."""
+        return float(self.given.of(table) / table.sum() if self.given else 1 - mcc(table))
+
+    def _best_mcc(self, codes: np.ndarray, proba: np.ndarray, weights: np.ndarray) -> float:
+        # Rows are pooled in narrow bands of log-odds, so that one product tries every candidate.
+        odds = logit(np.clip(np.nan_to_num(proba[:, 1]), 1e-9, 1 - 1e-9))
+        centres = np.linspace(-12, 12, 241)
+        band = np.clip(np.rint(odds * 10 + 120), 0, 240).astype(int)
+        pooled = np.bincount(codes * 241 + band, weights, 2 * 241).reshape(2, 241)
+        candidates = centres[band.min() : band.max() + 1]
+        flagged = expit((centres - candidates[:, None]) / BLUR) @ pooled.T
+        return float(expit(candidates[mcc(np.stack([pooled.sum(axis=1) - flagged, flagged], axis=-1)).argmax()]))
+
+    def threshold(self, codes: np.ndarray, proba: np.ndarray, weights: np.ndarray, undamaged: np.ndarray) -> float:
+        """From calibrated out-of-fold probabilities. The limits bind on undamaged rows; the alarm rate has the last word."""
+        if proba.shape[1] > 2:
+            return 0.5
+        if self.given:
+            threshold = self.given.false_alarm / (self.given.false_alarm + self.given.miss)
+        else:
+            threshold = self._best_mcc(codes, proba, weights)
+        if self.min_recall or self.max_alarm_rate:
+            ranking = Ranking(codes[undamaged] == 1, proba[undamaged, 1])
+            hits, alarms = (counts[1:] for counts in ranking.flagged(weights[undamaged]))
+            if self.min_recall:
+                threshold = min(threshold, ranking.thresholds[np.argmax(hits >= self.min_recall * hits[-1] - 1e-9)])
+            if self.max_alarm_rate and (over := hits + alarms > self.max_alarm_rate * (hits + alarms)[-1]).any():
+                threshold = max(threshold, ranking.thresholds[over.argmax()] * (1 + 1e-9))
+        return float(threshold)

@@ -1,0 +1,1 @@
+"""What a table's gaps look like, and how to make more of them."""

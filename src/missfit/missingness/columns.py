@@ -1,0 +1,15 @@
+"""Sorted missing percentages: which columns a cutoff keeps."""
+
+from __future__ import annotations
+
+import numpy as np
+
+
+def varies(values: np.ndarray) -> np.ndarray:
+    """False for a column whose present values are all equal, or that has none."""
+    return np.fmin.reduce(values, axis=0) < np.fmax.reduce(values, axis=0)
+
+
+def kept_columns(missing: np.ndarray, varying: np.ndarray, cutoff: float | None) -> np.ndarray:
+    """The varying columns whose missing share is below the cutoff. None keeps them all."""
+    return np.flatnonzero(varying if cutoff is None else varying & (missing < cutoff))

@@ -1,0 +1,78 @@
+"""The profile of a training table: missing shares, invariants, imbalance and the cutoff groups."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from missfit.data.dataset import Dataset
+from missfit.missingness.columns import kept_columns, varies
+from missfit.missingness.imbalance import chi_squares, imbalance_level, imbalance_ratio, ir_check
+
+BINS = {">30%": (0.3, np.inf), "20-30%": (0.2, 0.3), "10-20%": (0.1, 0.2), "5-10%": (0.05, 0.1)}
+
+
+@dataclass(frozen=True)
+class Profile:
+    rows: int
+    classes: dict[str, int]
+    imbalance_ratio: float
+    missing: pd.Series
+    """Share by column, largest first."""
+    invariant: list[str]
+    groups: dict[str, list[str]]
+    ir_check: pd.DataFrame
+
+    @property
+    def bins(self) -> dict[str, list[str]]:
+        shares = self.missing
+        return {name: list(shares.index[(shares >= low) & (shares < high)]) for name, (low, high) in BINS.items()}
+
+    @property
+    def informative_gaps(self) -> list[str]:
+        """Columns whose gaps depend on the class, at 1% over all columns together."""
+        found = self.ir_check[self.ir_check["likelihood_ratio_p"] < 0.01 / len(self.ir_check)]
+        return list(found.sort_values("likelihood_ratio", ascending=False)["column"])
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "rows": self.rows,
+            "classes": self.classes,
+            "imbalance_ratio": self.imbalance_ratio,
+            "imbalance": imbalance_level(self.imbalance_ratio),
+            "missing": self.missing.to_dict(),
+            "bins": self.bins,
+            "invariant": self.invariant,
+            "groups": self.groups,
+            "informative_gaps": self.informative_gaps,
+        }
+
+
+def profile(data: Dataset, cutoffs: dict[str, float]) -> Profile:
+    names, gaps = data.schema.names, np.isnan(data.values)
+    counts = np.bincount(data.codes, minlength=len(data.labels.names))
+    checked, varying = ir_check(gaps, data.codes, names, len(counts)), varies(data.values)
+    missing = (len(gaps) - checked["present"].to_numpy()) / len(gaps)
+    return Profile(
+        rows=len(gaps),
+        classes=dict(zip(data.labels.names, counts.tolist(), strict=True)),
+        imbalance_ratio=float(imbalance_ratio(counts, counts)),
+        missing=pd.Series(missing, index=names).sort_values(ascending=False, kind="stable"),
+        invariant=[name for name, kept in zip(names, varying, strict=True) if not kept],
+        groups={group: [names[at] for at in kept_columns(missing, varying, cut)] for group, cut in cutoffs.items()},
+        ir_check=checked,
+    )
+
+
+def gap_agreement(train: Profile, test: Profile) -> pd.DataFrame:
+    """Gaps disagree where the shares differ by 5 points or more, and by more than chance (1% over all columns)."""
+    present = np.array([side.ir_check["present"] for side in (train, test)])
+    totals = np.array([train.rows, test.rows])
+    shares, p = 1 - present / totals[:, None], chi_squares(present, totals)["pearson_p"]
+    agree = (np.abs(shares[0] - shares[1]) < 0.05) | (p >= 0.01 / len(p))
+    return pd.DataFrame(
+        {"column": train.ir_check["column"], "train": shares[0], "test": shares[1], "p": p, "agree": agree}
+    )

@@ -1,0 +1,1 @@
+"""Classifiers, each beside its search space, and the final decision model."""

@@ -1,0 +1,67 @@
+"""What a model remembers of its training rows, for `monitor` to compare new batches with."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from missfit.models.decision import DecisionModel
+
+LEVELS = (0.001, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 0.999)
+UNFAMILIAR = 0.02
+"""The novelty from which a row's gap pattern counts as unfamiliar."""
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Counts over some rows. Those of two batches add up."""
+
+    rows: int
+    missing: np.ndarray
+    beyond: np.ndarray
+    """Sensors x edges x 2: readings under and over each edge. For a category, the first counts rows that hold it."""
+    unfamiliar: int
+
+    @classmethod
+    def of(cls, model: DecisionModel, values: np.ndarray, edges: np.ndarray) -> Tally:
+        beyond = np.zeros((*edges.shape, 2), int)
+        for at, categorical in enumerate(model.schema.categorical):
+            column = np.sort(values[:, at])
+            column = column[~np.isnan(column)]
+            under, up_to = (np.searchsorted(column, edges[at], side) for side in ("left", "right"))
+            beyond[at] = np.c_[up_to - under, 0 * under] if categorical else np.c_[under, len(column) - up_to]
+        gaps = np.isnan(values)
+        parts = np.array_split(gaps, 1 + len(gaps) // 20_000)
+        unfamiliar = sum(int((model.known.novelty(part) > UNFAMILIAR).sum()) for part in parts)
+        return cls(len(values), gaps.sum(axis=0), beyond, unfamiliar)
+
+    def __add__(self, other: Tally) -> Tally:
+        return Tally(
+            self.rows + other.rows,
+            self.missing + other.missing,
+            self.beyond + other.beyond,
+            self.unfamiliar + other.unfamiliar,
+        )
+
+
+def value_edges(values: np.ndarray, categorical: np.ndarray) -> np.ndarray:
+    """Quantiles of each number, and the codes of each category's commonest values."""
+    edges = np.tile(np.arange(len(LEVELS), dtype=np.float32), (values.shape[1], 1))
+    for at in np.flatnonzero(~categorical):
+        if len(present := values[~np.isnan(values[:, at]), at]):
+            edges[at] = np.quantile(present, LEVELS, method="nearest")
+    return edges
+
+
+@dataclass(frozen=True)
+class Baseline:
+    edges: np.ndarray
+    tally: Tally
+    confusion: np.ndarray
+    """The model's out-of-fold decisions on undamaged rows."""
+    typical: np.ndarray
+    reliance: np.ndarray
+    group: str | None
+    rows_a_group: float
+    """Rows of one machine resemble each other, so the tests count machines."""

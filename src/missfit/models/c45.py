@@ -1,0 +1,46 @@
+"""C4.5 with the defaults of Weka's J48. docs/methods.md lists the differences."""
+
+from __future__ import annotations
+
+from statistics import NormalDist
+from typing import Self
+
+import numpy as np
+
+from missfit.treatments.base import Classifier, OneHot, Rows, filled, typical
+
+
+class C45(Classifier):
+    """A gap at prediction goes down both branches, in the shares that training rows took. One in training gets the mean."""
+
+    skips_gaps = True
+
+    def __init__(self, confidence: float = 0.25, min_leaf: int = 2) -> None:
+        self.confidence, self.min_leaf = confidence, min_leaf
+
+    def learn(self, rows: Rows) -> Self:
+        from missfit.models import c45_kernels as kernels  # numba loads only for those who use this classifier
+
+        values = rows.values
+        if np.isnan(values).any():
+            values = filled(values, typical(values, rows.categorical, median=False))
+        self.one_hot_ = OneHot.of(values, rows.categorical)
+        columns = np.ascontiguousarray(self.one_hot_(values).T, float)
+        codes = rows.codes.astype(np.int64)
+        order = np.argsort(columns, axis=1)
+        self.tree_ = kernels.grow(columns, order, codes, rows.classes, len(self.one_hot_.numeric), self.min_leaf)
+        kernels.prune(*self.tree_, columns, codes, self.confidence, NormalDist().inv_cdf(1 - self.confidence))
+        return self
+
+    def proba(self, values: np.ndarray) -> np.ndarray:
+        from missfit.models import c45_kernels as kernels
+
+        return kernels.answer(*self.tree_, np.ascontiguousarray(self.one_hot_(values), float))
+
+    def size(self) -> int:
+        """Nodes, leaves included."""
+        nodes = [0]
+        for node in nodes:
+            if (left := self.tree_[2][node]) >= 0:
+                nodes += [left, left + 1]
+        return len(nodes)

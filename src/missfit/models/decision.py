@@ -1,0 +1,85 @@
+"""The one model object: columns, treatments, classifiers, calibration and threshold."""
+
+from __future__ import annotations
+
+import functools
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import ThreadpoolController
+
+from missfit.data.labels import Labels
+from missfit.data.schema import Schema
+from missfit.metrics.confusion import Costs
+from missfit.metrics.scores import decide
+from missfit.missingness.patterns import KnownPatterns
+from missfit.models.blend import Blend
+from missfit.models.member import Member
+
+CELLS_A_CHUNK = 2**18
+
+
+@functools.cache
+def native_threads() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class DecisionModel:
+    schema: Schema
+    """The sensors that it reads."""
+    labels: Labels
+    members: tuple[Member, ...]
+    known: KnownPatterns
+    blend: Blend
+    threshold: float
+    costs: Costs
+
+    @property
+    def answers_every_row(self) -> bool:
+        return all(member.recipe.treatment != "complete" for member in self.members)
+
+    def __str__(self) -> str:
+        if len(self.members) == 1:
+            return str(self.members[0].recipe)
+        families = ", ".join(dict.fromkeys(member.recipe.classifier for member in self.members))
+        return f"a blend of {len(self.members)} trials ({families})"
+
+    def proba(self, values: np.ndarray) -> np.ndarray:
+        """Of encoded rows, on the calling thread."""
+        step = max(1, CELLS_A_CHUNK // values.shape[1])
+        if len(values) > step:
+            return np.concatenate([self.proba(values[start : start + step]) for start in range(0, len(values), step)])
+        if not len(values):
+            return np.empty((0, len(self.labels.names)))
+        preparations = {member.recipe.intake: member.preparation for member in self.members}
+        prepared = {intake: preparation(values) for intake, preparation in preparations.items()}
+        scores = np.array([member.log_odds(prepared[member.recipe.intake]) for member in self.members])
+        return self.blend.proba(scores, self.known.novelty(np.isnan(values)))
+
+    def proba_on_all_cores(self, values: np.ndarray) -> np.ndarray:
+        if len(values) < 256:
+            return self.proba(values)
+        with native_threads().limit(limits=1), ThreadPoolExecutor(cores()) as pool:
+            return np.concatenate(list(pool.map(self.proba, np.array_split(values, cores()))))
+
+    def answers(self, values: np.ndarray, proba: np.ndarray) -> pd.DataFrame:
+        decided = decide(proba, self.threshold)
+        return pd.DataFrame(
+            {
+                "prediction": self.labels.values[decided],
+                "probability": proba[:, 1] if self.labels.binary else proba[np.arange(len(proba)), decided],
+                "missing_sensors": np.isnan(values).sum(axis=1),
+            }
+        )
+
+    def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
+        values = self.schema.encode(frame)
+        return self.answers(values, self.proba_on_all_cores(values)).set_axis(frame.index)

@@ -1,0 +1,122 @@
+"""The classifiers, each beside its search space. A row here puts one in the grid, the search and the study."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from sklearn.linear_model import LogisticRegression
+
+from missfit.errors import InputError, listed
+from missfit.models.bayesnet import BayesNet
+from missfit.models.boosting import BoostedTrees
+from missfit.models.c45 import C45
+from missfit.models.forest import Forest
+from missfit.models.neighbours import NeighbourVote, OneNearest
+from missfit.models.network import Network
+from missfit.models.svm import SupportVectors
+from missfit.treatments.base import Adapted, Classifier
+
+
+@dataclass(frozen=True)
+class Range:
+    """A hyperparameter, searched on a log scale. Whole-number ends make it a whole number."""
+
+    default: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Choice:
+    default: str
+    options: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Family:
+    build: Callable[..., Classifier]
+    """Takes `seed` and the hyperparameters."""
+    space: Mapping[str, Range | Choice] = field(default_factory=dict)
+    takes_gaps: bool = False
+    needs_scaling: bool = True
+    most_rows: int = 1_000_000
+    """Beyond this it learns from a sample, which spares the rare classes."""
+    in_grid: bool = True
+    in_search: bool = True
+    """Out of the grid or the search, it joins them only when named."""
+    slow_to_score: bool = False
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return {name: values.default for name, values in self.space.items()}
+
+
+FAMILIES = {
+    "logistic": Family(
+        lambda seed, c: Adapted(LogisticRegression(C=c, max_iter=300)),
+        {"c": Range(0.03, 0.001, 10.0)},
+        most_rows=200_000,
+    ),
+    "svm": Family(
+        SupportVectors,
+        {"kernel": Choice("linear", ("linear", "rbf")), "c": Range(1.0, 0.03, 30.0), "gamma": Range(0.3, 0.05, 2.0)},
+        most_rows=50_000,
+    ),
+    "knn": Family(
+        lambda seed, k, sharpness: NeighbourVote(k, sharpness),
+        {"k": Range(25, 5, 100), "sharpness": Range(1.0, 0.1, 4.0)},
+        takes_gaps=True,
+        most_rows=2_000,
+        slow_to_score=True,
+    ),
+    "xgboost": Family(
+        BoostedTrees,
+        {
+            "trees": Range(120, 60, 300),
+            "learning_rate": Range(0.08, 0.03, 0.2),
+            "max_depth": Range(5, 2, 8),
+            "column_share": Range(0.3, 0.1, 0.8),
+            "min_child_weight": Range(1.0, 0.1, 10.0),
+            "l2": Range(2.0, 0.3, 30.0),
+        },
+        takes_gaps=True,
+        needs_scaling=False,
+    ),
+    "random_forest": Family(
+        Forest,
+        {"min_leaf": Range(2, 1, 12), "column_power": Range(0.5, 0.35, 0.65)},
+        takes_gaps=True,
+        needs_scaling=False,
+        most_rows=50_000,
+    ),
+    "extra_trees": Family(
+        lambda **chosen: Forest(extra=True, **chosen),
+        {"min_leaf": Range(2, 1, 12), "column_power": Range(0.6, 0.4, 0.8)},
+        most_rows=50_000,
+        in_grid=False,
+    ),
+    "network": Family(
+        Network,
+        {"units": Range(64, 32, 128), "l2": Range(0.01, 0.001, 0.3), "epochs": Range(8, 4, 16)},
+        most_rows=200_000,
+        in_grid=False,
+    ),
+    "c45": Family(lambda seed: C45(), takes_gaps=True, needs_scaling=False, in_grid=False, in_search=False),
+    "1nn": Family(
+        lambda seed: OneNearest(),
+        takes_gaps=True,
+        needs_scaling=False,
+        most_rows=20_000,
+        in_grid=False,
+        in_search=False,
+        slow_to_score=True,
+    ),
+    "bayesnet": Family(lambda seed: BayesNet(), takes_gaps=True, needs_scaling=False, in_grid=False, in_search=False),
+}
+
+
+def check_names(kind: str, names: tuple[str, ...] | None, known: list[str]) -> None:
+    if unknown := [name for name in names or () if name not in known]:
+        raise InputError(f"There is no {kind} '{unknown[0]}'. Choose from: {listed(known, 20)}.")

@@ -1,0 +1,107 @@
+"""Random forests and extra trees. scikit-learn grows them; XGBoost stores and serves them, several times faster."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, Self
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+
+from missfit.models.boosting import Trees
+from missfit.treatments.base import Adapted, Classifier, OneHot, Rows
+
+
+def _as_xgboost_tree(tree: Any, leaves: np.ndarray, number: int) -> dict[str, Any]:
+    # XGBoost needs a right child to follow its left sibling, and tests x < t where scikit-learn tests x <= t.
+    inner = np.flatnonzero(tree.children_left >= 0)
+    order = np.r_[0, np.column_stack([tree.children_left[inner], tree.children_right[inner]]).ravel()]
+    left = np.full(tree.node_count, -1)
+    left[inner] = 1 + 2 * np.arange(len(inner))
+    left, splits = left[order], left[order] >= 0
+    exact = np.minimum(tree.threshold[order], 1e38)
+    rounded = exact.astype(np.float32)
+    above = np.where(rounded <= exact, np.nextafter(rounded, np.float32(np.inf)), rounded)
+    zeros = [0.0] * len(order)
+    return {
+        "id": number,
+        "tree_param": {"num_nodes": str(len(order)), "num_feature": str(tree.n_features), "size_leaf_vector": "1"},
+        "left_children": left.tolist(),
+        "right_children": np.where(splits, left + 1, -1).tolist(),
+        "parents": [2**31 - 1, *np.repeat(np.argsort(order)[inner], 2).tolist()],
+        "split_indices": np.where(splits, tree.feature[order], 0).tolist(),
+        "split_conditions": np.where(splits, above, leaves[order]).tolist(),
+        "default_left": (splits * tree.missing_go_to_left[order]).tolist(),
+        "split_type": [0] * len(order),
+        **dict.fromkeys(("base_weights", "loss_changes", "sum_hessian"), zeros),
+        **dict.fromkeys(("categories", "categories_nodes", "categories_segments", "categories_sizes"), ()),
+    }
+
+
+def _as_trees(forest: Any) -> Trees:
+    """One output for each class but the first: its mean share in the leaves."""
+    outputs, count = forest.n_classes_ - 1, len(forest.estimators_)
+    trees = [
+        _as_xgboost_tree(each.tree_, each.tree_.value[:, 0, output + 1] / count, at * outputs + output)
+        for at, each in enumerate(forest.estimators_)
+        for output in range(outputs)
+    ]
+    model = {
+        "gbtree_model_param": {"num_trees": str(len(trees)), "num_parallel_tree": "1"},
+        "iteration_indptr": list(range(0, len(trees) + 1, outputs)),
+        "tree_info": list(range(outputs)) * count,
+        "trees": trees,
+    }
+    shape = {"base_score": "0", "num_class": "0", "num_feature": str(forest.n_features_in_), "num_target": str(outputs)}
+    learner = {
+        "attributes": {},
+        "gradient_booster": {"name": "gbtree", "model": model},
+        "learner_model_param": shape,
+        "objective": {"name": "reg:squarederror", "reg_loss_param": {"scale_pos_weight": "1"}},
+    }
+    return Trees(json.dumps({"version": [3, 2, 0], "learner": learner}).encode())
+
+
+def _smoothed(votes: np.ndarray, trees: int) -> np.ndarray:
+    """Half a vote for each class, since no vote at all does not mean impossible."""
+    return (votes * trees + 0.5) / (trees + 0.5 * votes.shape[1])
+
+
+class Forest(Classifier):
+    def __init__(
+        self, extra: bool = False, trees: int = 100, min_leaf: int = 2, column_power: float = 0.5, seed: int = 0
+    ) -> None:
+        self.extra, self.trees, self.min_leaf, self.column_power, self.seed = extra, trees, min_leaf, column_power, seed
+
+    def grower(self, rows: int, width: int) -> Any:
+        """Each split looks at `width ** column_power` columns."""
+        shared = {
+            "min_samples_leaf": max(self.min_leaf, rows // 20_000),
+            "max_features": max(1, round(width**self.column_power)),
+            "criterion": "entropy",
+            "random_state": self.seed,
+        }
+        if self.extra:
+            return ExtraTreesClassifier(self.trees, **shared)
+        return RandomForestClassifier(self.trees, max_samples=min(rows, max(3000, rows // 3)), **shared)
+
+    def learn(self, rows: Rows) -> Self:
+        self.grown_ = Adapted(self.grower(*rows.values.shape)).learn(rows)
+        return self
+
+    def proba(self, values: np.ndarray) -> np.ndarray:
+        return _smoothed(self.grown_.proba(values), self.trees)
+
+    def compact(self) -> Classifier:
+        grown = self.grown_
+        return StoredForest(_as_trees(grown.estimator_), grown.one_hot_, grown.seen_, grown.n_classes_, self.trees)
+
+
+class StoredForest(Classifier):
+    def __init__(self, trees: Trees, one_hot: OneHot, seen: np.ndarray, classes: int, count: int) -> None:
+        self.trees, self.one_hot, self.seen, self.classes, self.count = trees, one_hot, seen, classes, count
+
+    def proba(self, values: np.ndarray) -> np.ndarray:
+        shares, votes = self.trees.sums(self.one_hot(values)), np.zeros((len(values), self.classes))
+        votes[:, self.seen] = np.c_[1 - shares.sum(axis=1), shares]
+        return _smoothed(votes, self.count)

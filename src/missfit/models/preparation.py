@@ -1,0 +1,111 @@
+"""From sensor columns to a classifier's input: choose, encode, scale, fill, and mark the gaps."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from missfit.errors import InputError
+from missfit.missingness.columns import kept_columns, varies
+from missfit.missingness.patterns import distinct_patterns
+from missfit.models.recipe import Intake
+from missfit.treatments import IMPUTERS, NearestImputer, RegressionImputer
+from missfit.treatments.base import Imputer, OneHot, typical
+
+QUANTILES = 32
+RANKED_ROWS = 50_000
+DONORS = 2_000
+
+
+@dataclass(frozen=True)
+class RankScale:
+    """Each value becomes the normal score of its rank, which tames the long tails of counters."""
+
+    knots: np.ndarray
+    scores: np.ndarray
+    starts: np.ndarray
+    """Where each column's part of the two arrays begins."""
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> RankScale:
+        knots, scores = [], []
+        levels = np.sin(np.linspace(0, np.pi / 2, QUANTILES)) ** 2  # closer together in the tails
+        for column in np.sort(np.ascontiguousarray(values[:: 1 + len(values) // RANKED_ROWS].T), axis=1):
+            column = column[~np.isnan(column)] if not np.isnan(column[0]) else np.zeros(1)
+            own = np.unique(column[np.rint(levels * (len(column) - 1)).astype(int)])
+            ranks = (np.searchsorted(column, own, "left") + np.searchsorted(column, own, "right")) / 2
+            knots.append(own.astype(float))
+            scores.append(ndtri(ranks / len(column)))
+        return cls(np.concatenate(knots), np.concatenate(scores), np.cumsum([0, *map(len, knots)]))
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        columns, starts = np.array(values.T, order="C"), self.starts.tolist()
+        for column, start, end in zip(columns, starts, starts[1:], strict=False):
+            column[:] = np.interp(column, self.knots[start:end], self.scores[start:end])
+        return np.where(np.isnan(values), values, columns.T)
+
+
+@dataclass(frozen=True)
+class StandardScale:
+    mean: np.ndarray
+    spread: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> StandardScale:
+        numbers = np.zeros(values.shape[1], bool)
+        mean = typical(values, numbers, median=False)
+        spread = np.sqrt(typical((values - mean) ** 2, numbers, median=False))
+        return cls(mean, np.where(spread > 0, spread, 1))
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        return np.clip((values - self.mean) / self.spread, -1e6, 1e6).astype(values.dtype)
+
+
+def _fitted_imputer(name: str, values: np.ndarray) -> Imputer:
+    imputer = IMPUTERS[name]()
+    if isinstance(imputer, RegressionImputer):  # wide tables need shrinking, and a search needs speed
+        imputer.set_params(ridge=0.03 + 0.3 * values.shape[1] / len(values), max_iter=2)
+    if isinstance(imputer, NearestImputer):
+        values = values[:: 1 + len(values) // DONORS]
+    return imputer.learn(values, np.zeros(values.shape[1], bool))
+
+
+def choose_columns(values: np.ndarray, cutoff: float | None) -> np.ndarray:
+    return kept_columns(np.count_nonzero(np.isnan(values), axis=0) / len(values), varies(values), cutoff)
+
+
+@dataclass(frozen=True)
+class Preparation:
+    columns: np.ndarray
+    one_hot: OneHot
+    scale: RankScale | StandardScale | None
+    imputer: Imputer | None
+    indicated: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray, categorical: np.ndarray, intake: Intake) -> Preparation:
+        columns = choose_columns(values, intake.cutoff)
+        if not len(columns):
+            raise InputError("No column both varies and is under the cutoff.")
+        values = values[:: 1 + len(values) // 200_000].take(columns, axis=1)
+        one_hot = OneHot.of(values, categorical[columns])
+        encoded = one_hot(values)
+        scale = {"rank": RankScale.of, "standard": StandardScale.of, "none": lambda _: None}[intake.scaling](encoded)
+        imputer = _fitted_imputer(intake.imputer, scale(encoded) if scale else encoded) if intake.imputer else None
+        indicated = np.array([], int)
+        if intake.indicators:
+            gaps = np.isnan(values).T
+            one_a_block = np.unique(distinct_patterns(gaps)[1], return_index=True)[1]
+            indicated = np.sort(one_a_block[gaps[one_a_block].any(axis=1)])
+        return cls(columns, one_hot, scale, imputer, indicated)
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        if len(values) > 20_000:  # the steps' working copies would be many times the result
+            return np.concatenate([self(values[start : start + 10_000]) for start in range(0, len(values), 10_000)])
+        values = values if len(self.columns) == values.shape[1] else values.take(self.columns, axis=1)
+        result = self.one_hot(values)
+        result = self.scale(result) if self.scale else result
+        result = self.imputer.fill(result) if self.imputer else result
+        return np.hstack([result, np.isnan(values[:, self.indicated])]) if len(self.indicated) else result

@@ -1,0 +1,1 @@
+"""Figures, pages and the words that go with them."""

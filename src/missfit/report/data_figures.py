@@ -1,0 +1,96 @@
+"""Figures of a table's gaps."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter, StrMethodFormatter
+
+from missfit.missingness.patterns import commonest_patterns
+from missfit.missingness.profile import Profile
+from missfit.report.canvas import BLUE, FULL, GREY, ORANGE, RED, panel, percent, say, short
+
+NAMED = 45
+
+
+def sorted_missing(found: Profile, agreement: pd.DataFrame, cutoffs: Mapping[str, float]) -> Figure:
+    shares, places = found.missing, np.arange(len(found.missing))
+    named = len(shares) <= NAMED
+    figure, axes = panel(
+        "Sorted missing percentages", "" if named else f"{len(shares)} sensors, emptiest first", "missing", FULL, 4.2
+    )
+    if named:
+        axes.bar(places, shares, color=BLUE, label="training")
+        axes.set_xticks(places, short(list(shares.index), 18), rotation=45, ha="right", rotation_mode="anchor")
+    else:
+        axes.stairs(shares, np.arange(len(shares) + 1) - 0.5, fill=True, color=BLUE, label="training")
+    axes.plot(
+        places,
+        agreement.set_index("column")["test"][shares.index],
+        ".",
+        color=ORANGE,
+        ms=7 if named else 2.5,
+        label="test",
+    )
+    for group, cutoff in cutoffs.items():
+        axes.axhline(cutoff, color=GREY, lw=0.8, ls="--")
+        text = f" {group}: under {cutoff:.0%}, {len(found.groups[group])} kept"
+        axes.text(1, cutoff, text, transform=axes.get_yaxis_transform(), va="center", fontsize=9)
+    axes.set(xlim=(-0.7, len(shares) - 0.3), ylim=(0, None))
+    axes.grid(False)
+    axes.legend(loc="upper right")
+    percent(axes.yaxis)
+    return figure
+
+
+def gap_patterns(gaps: np.ndarray, names: Sequence[str]) -> Figure:
+    figure, axes = panel("The commonest gap patterns", y="share of rows")
+    shares = gaps.mean(axis=0)
+    columns = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+    if not len(columns):
+        say(axes, "The training rows have no gaps.")
+        return figure
+    patterns, counts = commonest_patterns(gaps, 12)
+    axes.imshow(
+        patterns[:, columns],
+        aspect="auto",
+        interpolation="nearest",
+        cmap=ListedColormap(["#eef1f4", BLUE]),
+        vmin=0,
+        vmax=1,
+    )
+    axes.set_yticks(range(len(counts)), [f"{count / len(gaps):.1%}" for count in counts])
+    axes.hlines(np.arange(len(counts)) + 0.5, -0.5, len(columns) - 0.5, color="white", lw=1.5)
+    if len(columns) <= 24:
+        axes.set_xticks(range(len(columns)), short([names[at] for at in columns], 16), rotation=90, fontsize=8)
+    else:
+        axes.set_xlabel(f"the {len(columns)} sensors with gaps, emptiest first")
+    axes.grid(False)
+    return figure
+
+
+def ir_check(found: Profile) -> Figure:
+    figure, axes = panel("Do gaps depend on the class?", "missing", "imbalance ratio where present")
+    rows = found.ir_check.set_index("column").assign(missing=found.missing)
+    rows = rows[np.isfinite(rows["ir"]) & (rows["ir"] > 0)]
+    telling = rows.index.isin(found.informative_gaps)
+    axes.axhline(found.imbalance_ratio, color=GREY, lw=1, label=f"all rows: {found.imbalance_ratio:.1f}")
+    for chosen, colour, label in ((~telling, BLUE, "within chance"), (telling, RED, "gaps are evidence")):
+        axes.scatter(
+            rows["missing"][chosen],
+            rows["ir"][chosen],
+            s=18,
+            color=colour,
+            alpha=0.6,
+            label=f"{label} ({chosen.sum()})",
+        )
+    if len(rows) and rows["ir"].max() > 10 * rows["ir"].min():
+        axes.set_yscale("log")
+        axes.yaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
+    figure.legend(loc="outside lower center", ncols=3, columnspacing=0.8, handletextpad=0.3)
+    percent(axes.xaxis)
+    return figure

@@ -1,0 +1,41 @@
+"""Figures of the outage test."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import StrMethodFormatter
+
+from missfit.report.canvas import BLUE, FULL, GREY, ORANGE, panel, panels, short
+
+
+def curves(table: pd.DataFrame, baselines: Mapping[str, Mapping[str, float]]) -> Figure:
+    figure, axes = panels(3)
+    for each, (name, title) in zip(axes, {"cost": "Cost", "mcc": "MCC", "recall": "Recall"}.items(), strict=True):
+        for kind, label in {"cells": "readings lost at random", "columns": "whole sensors dead"}.items():
+            rows = table[table["kind"] == kind]
+            each.plot(rows["percent"], rows[name], "o-", ms=4, label=label if name == "cost" else None)
+        each.set(title=title, xlabel="percent lost")
+        if name != "cost":
+            each.set_ylim(min(0, table[name].min()), 1.03)
+    cheapest = min(baselines, key=lambda name: baselines[name]["cost"])
+    axes[0].axhline(baselines[cheapest]["cost"], color=GREY, lw=1, ls="--", label=f"no model: {cheapest}")
+    axes[0].set_ylim(0, 1.08 * max(baselines[cheapest]["cost"], table["cost"].max(), 1))
+    axes[0].yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+    figure.legend(loc="outside lower center", ncols=3)
+    return figure
+
+
+def sensors(losses: pd.DataFrame) -> Figure:
+    top = losses.head(15).iloc[::-1]
+    figure, axes = panel("The dearest sensors to lose", "extra cost on the test rows", "", FULL, 1.2 + 0.24 * len(top))
+    names = [
+        f"{name} ({count} together)" if count > 1 else name
+        for name, count in zip(short(list(top["lost"]), 36), top["sensors"], strict=True)
+    ]
+    axes.barh(range(len(top)), top["extra_cost"], color=[ORANGE if count > 1 else BLUE for count in top["sensors"]])
+    axes.set_yticks(range(len(top)), names)
+    axes.grid(False, axis="y")
+    return figure

@@ -1,0 +1,107 @@
+"""The reports: one self-contained page each, with no script and nothing to fetch."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+import pandas as pd
+
+from missfit.errors import listed
+from missfit.metrics.confusion import table_scores
+from missfit.report import words
+from missfit.settings import Settings
+
+if TYPE_CHECKING:
+    from missfit.analysis.drift import Batch
+    from missfit.models.storage import Saved
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("missfit.report"), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+)
+_TEMPLATES.filters |= {
+    "number": words.number,
+    "listed": listed,
+    "percent": lambda share, digits=0: f"{share:.{digits}%}",
+}
+
+
+def _write(path: Path, template: str, folders: Sequence[Path], **facts: Any) -> None:
+    figures = {
+        file.stem: base64.b64encode(file.read_bytes()).decode() for folder in folders for file in folder.glob("*.png")
+    }
+    path.write_text(_TEMPLATES.get_template(template).render(figures=figures, **facts), encoding="utf-8")
+
+
+def run_report(path: Path, folders: Sequence[Path], profile: words.Facts, result: words.Facts, **facts: Any) -> None:
+    single = [row for row in result["sensor_losses"] if row["sensors"] == 1]
+    # Too small to tell from nothing: under half a percent of the cost, and hardly a decision changed.
+    spare = [
+        row["lost"]
+        for row in reversed(single)
+        if row["extra_cost"] <= 0.005 * result["test"]["cost"] and row["decisions_changed"] <= 0.002
+    ]
+    _write(
+        path,
+        "run.html",
+        folders,
+        profile=profile,
+        result=result,
+        verdict=words.verdict(result),
+        worries=words.worries(profile, result),
+        baseline=words.cheapest_baseline(result),
+        outage_cost=words.outage_cost(result, "cells"),
+        vital=[row["lost"] for row in single[:3] if row["extra_cost"] > 0.02 * result["test"]["cost"]],
+        spare=spare,
+        unused=[
+            name for name in profile["missing"] if name not in {*profile["invariant"], *(row["lost"] for row in single)}
+        ],
+        **facts,
+    )
+
+
+def study_report(
+    path: Path,
+    folders: Sequence[Path],
+    results: pd.DataFrame,
+    wins: pd.DataFrame,
+    advice: pd.DataFrame,
+    settings: Settings,
+) -> None:
+    level = results["missing_percent"].max()
+    means = (
+        results[results["missing_percent"] == level]
+        .groupby(["scenario", "classifier", "treatment"], sort=False)["accuracy"]
+        .mean()
+    )
+    leaders = {
+        scenario: list(own.droplevel(0).sort_values(ascending=False).items())
+        for scenario, own in means.groupby("scenario", sort=False)
+    }
+    spread = results.loc[results["missing_percent"] == level, "accuracy_sd"].mean()
+    tables = list(results["dataset"].unique())
+    _write(
+        path,
+        "study.html",
+        folders,
+        level=level,
+        leaders=leaders,
+        spread=spread,
+        tables=tables,
+        wins=wins,
+        advice=advice,
+        settings=settings,
+    )
+
+
+def monitor_report(path: Path, folders: Sequence[Path], facts: words.Facts, saved: Saved, batch: Batch) -> None:
+    expected = saved.baseline.confusion
+    rates = zip(
+        saved.model.labels.names, expected.sum(axis=0) / expected.sum(), batch.decided / batch.tally.rows, strict=True
+    )
+    _write(
+        path, "monitor.html", folders, rates=list(rates), expected=table_scores(expected, saved.model.costs), **facts
+    )

@@ -1,0 +1,106 @@
+"""Figures of a model's answers on the test rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import StrMethodFormatter
+from scipy.stats import beta
+
+from missfit.metrics.ranking import Ranking
+from missfit.metrics.scores import Outcome
+from missfit.report.canvas import BLUE, GREY, ORANGE, RED, panel, percent, short
+
+
+def roc_points(ranking: Ranking) -> tuple[np.ndarray, np.ndarray]:
+    hits, alarms = ranking.flagged()
+    return alarms / max(alarms[-1], 1), hits / max(hits[-1], 1)
+
+
+def _curves(outcome: Outcome, labels: Sequence[str]) -> dict[str, Figure]:
+    roc, roc_axes = panel("ROC", "false-alarm rate", "recall")
+    recall, recall_axes = panel("Precision and recall", "recall", "precision")
+    lift, lift_axes = panel("Lift", "share of rows checked, likeliest first", "times the rate in all rows")
+    for code, ranking in list(outcome.rankings.items())[:10]:
+        (auc, precision), (hits, alarms), name = ranking.areas(), ranking.flagged(), short(labels, 16)[code]
+        if hits[-1]:
+            roc_axes.plot(*roc_points(ranking), label=f"{name}: AUC {auc:.3f}")
+            recall_axes.step(
+                hits[1:] / hits[-1], hits[1:] / (hits + alarms)[1:], label=f"{name}: average precision {precision:.3f}"
+            )
+            lift_axes.plot(np.arange(1, 11) / 10, ranking.decile_lift(), "o-", ms=4, label=name)
+    if outcome.classes == 2:
+        (tn, fp), (fn, tp) = outcome.table()
+        roc_axes.plot(fp / max(fp + tn, 1), tp / max(tp + fn, 1), "o", color=RED, label="at the threshold")
+        recall_axes.plot(tp / max(tp + fn, 1), tp / max(tp + fp, 1), "o", color=RED, label="at the threshold")
+    roc_axes.plot([0, 1], [0, 1], color=GREY, lw=0.8, ls=":")
+    lift_axes.axhline(1, color=GREY, lw=0.8, ls=":")
+    recall_axes.set(xlim=(-0.02, 1.02), ylim=(0, 1.03))
+    percent(roc_axes.xaxis, roc_axes.yaxis, recall_axes.xaxis, recall_axes.yaxis, lift_axes.xaxis)
+    for axes in (roc_axes, recall_axes, lift_axes):
+        axes.legend()
+    return {"roc": roc, "precision_recall": recall, "lift": lift}
+
+
+def _confusion(outcome: Outcome, labels: Sequence[str]) -> Figure:
+    figure, axes = panel("Decisions", "decided", "true")
+    table = outcome.table()
+    shares = table / np.maximum(table.sum(axis=1, keepdims=True), 1)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1.15, aspect="auto")
+    for (row, column), count in np.ndenumerate(table if len(table) <= 15 else []):
+        axes.text(
+            column,
+            row,
+            f"{count:,.0f}",
+            ha="center",
+            va="center",
+            color="white" if shares[row, column] > 0.6 else "black",
+        )
+    axes.set_xticks(range(len(labels)), short(labels, 14), rotation=0 if len(labels) < 4 else 90)
+    axes.set_yticks(range(len(labels)), short(labels, 14))
+    axes.grid(False)
+    return figure
+
+
+def _calibration(outcome: Outcome) -> Figure:
+    figure, axes = panel("Calibration", "probability given", "share that came true, with 95% interval")
+    proba, codes = outcome.proba[outcome.scored], outcome.codes[outcome.scored]
+    said, true = (
+        (proba[:, 1], codes == 1) if outcome.classes == 2 else (proba.max(axis=1), proba.argmax(axis=1) == codes)
+    )
+    band = np.digitize(said, [0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.9])
+    rows, hits, total = (np.bincount(band, weights, 8) for weights in (None, true, said))
+    rows, hits, total = rows[rows > 0], hits[rows > 0], total[rows > 0]
+    low, high = (beta.ppf(level, hits + 0.5, rows - hits + 0.5) for level in (0.025, 0.975))
+    axes.plot([0, 1], [0, 1], color=GREY, lw=0.8, ls=":")
+    axes.vlines(total / rows, low, high, color=BLUE, alpha=0.4)
+    axes.plot(total / rows, hits / rows, "o-", color=BLUE, ms=4)
+    percent(axes.xaxis, axes.yaxis)
+    return figure
+
+
+def _cost(outcome: Outcome) -> Figure:
+    figure, axes = panel("Cost against threshold", "threshold", "cost on the test rows")
+    ranking, costs = outcome.rankings[1], outcome.costs
+    hits, alarms = ranking.flagged()
+    none, everything = costs.miss * hits[-1], costs.false_alarm * alarms[-1]
+    axes.step(
+        ranking.thresholds.clip(1e-9), (costs.miss * (hits[-1] - hits) + costs.false_alarm * alarms)[1:], where="post"
+    )
+    axes.axvline(outcome.threshold, color=RED, lw=1, label=f"chosen before the test: {outcome.threshold:.3g}")
+    axes.axhline(
+        min(none, everything), color=ORANGE, lw=1, ls="--", label="flag none" if none <= everything else "flag all"
+    )
+    top = 1.45 * max(min(none, everything), costs.of(outcome.table()), 1)
+    axes.set(xscale="log", xlim=(max(min(1e-3, outcome.threshold / 10), 1e-9), 1), ylim=(0, top))
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+    axes.legend(loc="upper right", frameon=True, edgecolor="none")
+    return figure
+
+
+def figures(outcome: Outcome, labels: Sequence[str]) -> dict[str, Figure]:
+    drawn = _curves(outcome, labels) | {"confusion": _confusion(outcome, labels), "calibration": _calibration(outcome)}
+    return drawn | ({"cost": _cost(outcome)} if outcome.classes == 2 else {})

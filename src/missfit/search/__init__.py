@@ -1,0 +1,1 @@
+"""Cross-validation, the grid, the Optuna search and MissfitClassifier."""

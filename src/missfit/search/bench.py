@@ -1,0 +1,102 @@
+"""The folds on which recipes are fitted and scored. Workers share one bench, which prepares each fold once."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from cachetools import LRUCache, cached
+
+from missfit.data.dataset import Dataset
+from missfit.data.splits import Fold
+from missfit.missingness.damage import damage, uneven_cells
+from missfit.models.member import Member
+from missfit.models.preparation import Preparation
+from missfit.models.recipe import Intake, Recipe
+from missfit.models.resampling import masked_copies
+from missfit.treatments.base import Rows
+
+CACHE_BYTES = 2**30
+DAMAGED_ROWS = 6_000
+"""Small tables get several damaged copies of each validation row, up to about this many in all."""
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    scores: np.ndarray | None
+    seconds: float
+    error: str = ""
+
+
+def _size(item: Any) -> int:
+    return int(getattr(getattr(item, "values", item), "nbytes", 2**20))
+
+
+class Bench:
+    def __init__(self, data: Dataset, folds: list[Fold], outage: float, seed: int) -> None:
+        self.data, self.folds, self.outage, self.seed = data, folds, outage, seed
+        self.copies = int(np.clip(DAMAGED_ROWS // len(data.codes), 1, 5)) if outage else 0
+
+        def call(function: Callable[..., Any], *arguments: Any) -> Any:
+            return function(self, *arguments)
+
+        # The condition makes a second thread wait for a value that the first is still computing.
+        self._once = cached(LRUCache(CACHE_BYTES, _size), condition=threading.Condition())(call)
+
+    @classmethod
+    def of_all_rows(cls, data: Dataset, outage: float, seed: int) -> Bench:
+        """One fold that holds nothing out, for the final fit."""
+        return cls(data, [(np.arange(len(data.codes)), np.arange(0))], outage, seed)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Bench, (self.data, self.folds, self.outage, self.seed)
+
+    def _training(self, fold: int) -> Rows:
+        data = self.data
+        rows = Rows(data.values, data.codes, len(data.labels.names), data.schema.categorical)
+        return rows if len(self.folds[fold][0]) == len(data.codes) else rows.take(self.folds[fold][0])
+
+    def _masked(self, fold: int) -> Rows:
+        return masked_copies(self._training(fold), self.outage, np.random.default_rng([self.seed, fold, 1]))
+
+    def _validation(self, fold: int) -> np.ndarray:
+        values, rng = self.data.values[self.folds[fold][1]], np.random.default_rng([self.seed, fold, 2])
+        return np.vstack([values, *(damage(values, uneven_cells, self.outage, rng) for _ in range(self.copies))])
+
+    def validation(self, fold: int) -> np.ndarray:
+        """A fold's held-out rows, and then their damaged copies."""
+        return self._once(Bench._validation, fold)
+
+    def _preparation(self, fold: int, intake: Intake) -> Preparation:
+        rows = self._training(fold)
+        return Preparation.of(rows.values, rows.categorical, intake)
+
+    def _prepared_training(self, fold: int, intake: Intake, masked: bool) -> Rows:
+        rows = self._once(Bench._masked, fold) if masked else self._training(fold)
+        values = self._once(Bench._preparation, fold, intake)(rows.values)
+        return Rows(values, rows.codes, rows.classes, np.zeros(values.shape[1], bool))
+
+    def _prepared_validation(self, fold: int, intake: Intake) -> np.ndarray:
+        return self._once(Bench._preparation, fold, intake)(self.validation(fold))
+
+    def fit(self, recipe: Recipe, fold: int) -> Member:
+        rows = self._once(Bench._prepared_training, fold, recipe.intake, recipe.masked)
+        counts = np.bincount(self.data.codes[self.folds[fold][0]], minlength=rows.classes)
+        return Member.of(recipe, self._once(Bench._preparation, fold, recipe.intake), rows, counts, self.seed)
+
+    def fit_to_keep(self, recipe: Recipe, fold: int) -> Member:
+        member = self.fit(recipe, fold)
+        return replace(member, classifier=member.classifier.compact())
+
+    def score(self, recipe: Recipe, fold: int) -> FoldResult:
+        """A failure is a result: one bad recipe must not end a search."""
+        start = time.perf_counter()
+        try:
+            scores = self.fit(recipe, fold).log_odds(self._once(Bench._prepared_validation, fold, recipe.intake))
+        except Exception as error:
+            return FoldResult(None, time.perf_counter() - start, f"{type(error).__name__}: {error}"[:500])
+        return FoldResult(scores.astype(np.float32), time.perf_counter() - start)

@@ -1,0 +1,107 @@
+"""What the search may choose on a given table, and where it starts. A point is a flat dict of Optuna parameters."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from missfit.data.dataset import Dataset
+from missfit.missingness.columns import varies
+from missfit.models.families import FAMILIES, Choice
+from missfit.models.recipe import Recipe
+from missfit.settings import GridSettings
+from missfit.treatments import IMPUTERS, WRAPPERS
+
+if TYPE_CHECKING:
+    import optuna
+
+Point = dict[str, Any]
+
+# Unlike each other, since the blend gains most from members that err differently. In order of worth.
+STARTS: list[tuple[str, str, dict[str, Any]]] = [
+    ("xgboost", "native", {"masked": True}),
+    ("xgboost", "native", {}),
+    ("extra_trees", "regression", {}),
+    ("network", "regression", {"masked": True}),
+    ("logistic", "regression", {"indicators": True}),
+    ("knn", "native", {}),
+    ("svm", "regression", {"svm.kernel": "rbf"}),
+    ("random_forest", "native", {"masked": True}),
+]
+
+
+class Space:
+    def __init__(self, settings: GridSettings, data: Dataset) -> None:
+        self.settings = settings
+        self.rows, self.width = min(len(data.codes), settings.search_rows), data.values.shape[1]
+        self.classifiers = list(settings.classifiers or [name for name, each in FAMILIES.items() if each.in_search])
+        self.treatments = list(settings.treatments or filter(self._suits, [*IMPUTERS, *WRAPPERS]))
+        self._data = data
+
+    def _suits(self, treatment: str) -> bool:
+        limits = {
+            "complete": False,
+            "nearest": self.rows * self.width <= 100_000,
+            "reduced": self.width <= 5 and self.rows <= 2_000,  # an outage asks for 2 ** width models
+        }
+        return limits.get(treatment, True)
+
+    def point(self, classifier: str, treatment: str, cutoff: float | None = None, **chosen: Any) -> Point:
+        """The classifier's defaults, with the nearest choices that the settings allow."""
+        if treatment not in self.treatments:
+            treatment = self.treatments[0]
+        point = {"classifier": classifier, "treatment": treatment, "keep_all": cutoff is None}
+        point |= {"indicators": False, "masked": False, "imbalance": "none"}
+        point |= {f"{classifier}.{name}": value for name, value in FAMILIES[classifier].defaults.items()}
+        point |= chosen | ({} if cutoff is None else {"cutoff": cutoff})
+        if point["imbalance"] not in self.settings.imbalance:
+            point["imbalance"] = self.settings.imbalance[0]
+        return point
+
+    def starts(self) -> list[Point]:
+        points = [self.point(name, treatment, **more) for name, treatment, more in STARTS if name in self.classifiers]
+        for name in self.settings.classifiers or ():
+            treatment = "native" if FAMILIES[name].takes_gaps else "regression"
+            points += [self.point(name, treatment, masked=masked) for masked in (True, False)]
+        return points
+
+    def recipe(self, point: Point) -> Recipe:
+        """Choices that do not go together are replaced, so the recipe tells what was really fitted."""
+        name, treatment, imbalance = point["classifier"], point["treatment"], point["imbalance"]
+        family = FAMILIES[name]
+        if treatment == "native" and not family.takes_gaps:
+            treatment = next((each for each in self.treatments if each != "native"), "median")
+        scaled = family.needs_scaling or treatment == "regression"
+        return Recipe(
+            classifier=name,
+            treatment=treatment,
+            cutoff=None if point["keep_all"] else point["cutoff"],
+            scaling=self.settings.scaling if scaled else "none",
+            indicators=point["indicators"] and treatment in IMPUTERS,
+            imbalance="none" if imbalance == "smote" and treatment in WRAPPERS else imbalance,
+            masked=point["masked"] and self.settings.outage > 0 and treatment not in ("complete", "reduced"),
+            hyperparameters={each: point[f"{name}.{each}"] for each in family.space},
+        )
+
+    def lowest_cutoff(self) -> float:
+        """Any cutoff from here keeps a column."""
+        values = self._data.values[:: 1 + len(self._data.codes) // 50_000]
+        return min(float(np.isnan(values).mean(axis=0)[varies(values)].min(initial=1)) + 0.01, 0.99)
+
+    def suggest(self, trial: optuna.Trial, lowest_cutoff: float) -> Point:
+        name = trial.suggest_categorical("classifier", self.classifiers)
+        trial.suggest_categorical("treatment", self.treatments)
+        trial.suggest_categorical("imbalance", self.settings.imbalance)
+        trial.suggest_categorical("indicators", [False, True])
+        trial.suggest_categorical("masked", [False, True])
+        if not trial.suggest_categorical("keep_all", [True, False]):
+            trial.suggest_float("cutoff", lowest_cutoff, 1.0, log=True)
+        for each, values in FAMILIES[name].space.items():
+            if isinstance(values, Choice):
+                trial.suggest_categorical(f"{name}.{each}", values.options)
+            elif isinstance(values.low, int):
+                trial.suggest_int(f"{name}.{each}", values.low, int(values.high), log=True)
+            else:
+                trial.suggest_float(f"{name}.{each}", values.low, values.high, log=True)
+        return trial.params

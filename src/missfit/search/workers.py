@@ -1,0 +1,116 @@
+"""Where tasks run: threads, processes or a Dask cluster. Each task takes one thread, so results do not depend on which."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import logging
+import multiprocessing
+import os
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from sklearn.exceptions import ConvergenceWarning
+
+from missfit.errors import InputError, ServiceError
+from missfit.models.decision import cores, native_threads
+
+R = TypeVar("R")
+Submit = Callable[..., Any]
+_in_this_process: Any = None
+
+
+def _on_one_thread(function: Callable[..., R], shared: Any, *task: Any) -> R:
+    # For worker processes, which do nothing else, so neither setting is undone.
+    native_threads().limit(limits=1)
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    return function(shared, *task)
+
+
+def _start_process(shared: Any) -> None:
+    global _in_this_process
+    _in_this_process = shared
+
+    def end_with_parent() -> None:
+        multiprocessing.parent_process().join()  # type: ignore[union-attr]
+        os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+def _in_process(function: Callable[..., R], *task: Any) -> R:
+    return _on_one_thread(function, _in_this_process, *task)
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Runs `function(shared, *task)`, where `shared` has reached each worker once."""
+
+    submit: Submit
+    ahead: int
+
+    def map(self, function: Callable[..., R], tasks: Iterable[tuple[Any, ...]]) -> Iterator[R]:
+        """Results in order. Tasks are drawn only a little ahead of them, so a stream stays bounded."""
+        waiting = []
+        for task in tasks:
+            waiting.append(self.submit(function, *task))
+            if len(waiting) > self.ahead:
+                yield waiting.pop(0).result()
+        while waiting:
+            yield waiting.pop(0).result()
+
+
+@dataclass(frozen=True)
+class Workers:
+    count: int | None = None
+    scheduler: str | None = None
+
+    @contextlib.contextmanager
+    def sharing(self, shared: Any, processes: bool = False, streaming: bool = False) -> Iterator[Pool]:
+        """Threads suit tasks that spend their time in native code; `processes` suits those that spend it in Python."""
+        count = self.count or cores()
+        ahead = count + 1 if streaming else 10**9
+        with native_threads().limit(limits=1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            if self.scheduler:
+                with self._cluster(shared) as submit:
+                    yield Pool(submit, ahead)
+                return
+            pool: ProcessPoolExecutor | ThreadPoolExecutor
+            if processes and count > 1:
+                pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start_process, (shared,))
+                submit = functools.partial(pool.submit, _in_process)
+            else:
+                # OpenMP's limit belongs to each thread.
+                pool = ThreadPoolExecutor(
+                    count, initializer=lambda: native_threads().limit(limits=1, user_api="openmp")
+                )
+                submit = lambda function, *task: pool.submit(function, shared, *task)  # noqa: E731
+            try:
+                yield Pool(submit, ahead)
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+    @contextlib.contextmanager
+    def _cluster(self, shared: Any) -> Iterator[Submit]:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError('--scheduler needs Dask. In the checkout, run: pip install ".[cluster]"') from None
+        logging.getLogger("distributed").setLevel(logging.ERROR)
+        try:
+            client = Client(self.scheduler, timeout=10, set_as_default=False)
+            client.wait_for_workers(1, timeout=60)
+        except (OSError, ValueError) as error:
+            raise ServiceError(f"No Dask workers could be reached through {self.scheduler}: {error}") from None
+        with client:
+            (sent,) = client.scatter([shared], broadcast=True, hash=False)
+            # Tasks travel inside a partial, where Dask does not search them for keys of its own.
+            yield lambda function, *task: client.submit(functools.partial(_on_dask, function, task), sent, pure=False)
+
+
+def _on_dask(function: Callable[..., R], task: tuple[Any, ...], shared: Any) -> R:
+    return _on_one_thread(function, shared, *task)

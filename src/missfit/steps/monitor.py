@@ -1,0 +1,104 @@
+"""Compare a new batch with what the model was trained on."""
+
+from __future__ import annotations
+
+import logging
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from missfit.analysis.drift import Batch, findings, performance
+from missfit.data import cells
+from missfit.data.files import write_json
+from missfit.data.reading import Stream
+from missfit.metrics.confusion import confusion
+from missfit.metrics.scores import decide
+from missfit.models.baseline import Tally
+from missfit.models.storage import Saved
+from missfit.report import drift_figures, pages
+from missfit.report.canvas import save
+from missfit.settings import ScoringSettings
+from missfit.steps.job import publish
+from missfit.steps.predict import open_stream
+from missfit.tracking.packaging import load_model
+from missfit.tracking.runs import Tracker
+from missfit.tracking.store import require_store, without_passwords
+
+log = logging.getLogger(__name__)
+DRIFT = 3
+
+
+def _observe(saved: Saved, stream: Stream, file: str) -> Batch:
+    model, baseline = saved.model, saved.baseline
+    classes, target, tally = len(model.labels.names), model.labels.target, None
+    decisions, table = np.zeros(classes, int), np.zeros((classes, classes))
+    machines: set[int] = set()
+    for frame, extra in stream:
+        values = model.schema.encode(frame)
+        decided = decide(model.proba_on_all_cores(values), model.threshold)
+        counted = Tally.of(model, values, baseline.edges)
+        tally, decisions = tally + counted if tally else counted, decisions + np.bincount(decided, minlength=classes)
+        if target in extra:
+            codes = model.labels.encode(cells.text(extra[target], model.schema.notation), file)
+            table += confusion(codes[codes >= 0], decided[codes >= 0], classes)
+        if baseline.group in extra and len(machines) < 10**6:
+            machines.update(
+                pd.util.hash_array(cells.text(extra[baseline.group], model.schema.notation).dropna().to_numpy(object))
+            )
+    assert tally is not None
+    return Batch(tally, decisions, table, tally.rows / len(machines) if machines else baseline.rows_a_group)
+
+
+def monitor(model_uri: str, file: str, experiment: str | None = None, **options: Any) -> int:
+    if model_uri.startswith("models:"):
+        require_store()
+    with Tracker(experiment).command("monitor") as run, tempfile.TemporaryDirectory(prefix="missfit-") as scratch:
+        settings, folder, name = ScoringSettings.checked(options), Path(scratch), Path(file).name
+        saved = load_model(model_uri)
+        model, baseline, shown_uri = saved.model, saved.baseline, without_passwords(model_uri)
+        stream = open_stream(saved, file, settings, [model.labels.target, *filter(None, [baseline.group])])
+        batch = _observe(saved, stream, name)
+        found, scores = findings(model, baseline, batch), performance(model, batch)
+        drifted = any(finding.matters for finding in found)
+        facts = {"model_uri": shown_uri, "file": name, "rows": batch.tally.rows, "drift": drifted}
+        facts |= {"findings": [asdict(finding) for finding in found], "performance": scores}
+        write_json(facts, folder / "monitor.json")
+        save(drift_figures.missing_shares(model.schema.names, baseline, batch), folder, "missing_shares")
+        pages.monitor_report(folder / "report.html", [folder / "figures"], facts, saved, batch)
+        metrics = {"rows": batch.tally.rows, "drift": drifted, "findings": len(found)}
+        metrics |= {"alarm_rate": batch.decided[1] / batch.tally.rows} if model.labels.binary else {}
+        run.log(
+            {"settings.model_uri": shown_uri, "settings.file": name},
+            metrics | {f"batch_{k}": v for k, v in scores.items()},
+        )
+        for note in stream.notes:
+            log.info("%s", note)
+        log.info(
+            "%s: %s rows; %s.",
+            name,
+            f"{batch.tally.rows:,}",
+            "drift that matters" if drifted else "no drift that matters",
+        )
+        for finding in found[:20]:
+            subject = f"{finding.column}: " if finding.column else ""
+            log.info(
+                "  %s: %s%s%s",
+                finding.kind,
+                subject,
+                finding.detail,
+                "" if finding.matters else " (the model hardly uses it)",
+            )
+        if scores:
+            log.info(
+                "On labelled rows: cost %s, recall %.3f, MCC %.3f.",
+                f"{scores['cost']:,.0f}",
+                scores["recall"],
+                scores["mcc"],
+            )
+        log.info("Report: report.html, among the artifacts of run %s", run.id)
+        publish(run, folder, settings.out and str(Path(settings.out).absolute()))
+    return DRIFT if drifted else 0

@@ -1,0 +1,100 @@
+"""Score a file of any length, batch by batch."""
+
+from __future__ import annotations
+
+import contextlib
+import gzip
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+
+from missfit.analysis.reasons import top_reasons
+from missfit.data.cells import Cells, as_text
+from missfit.data.files import atomically, write_csv
+from missfit.data.reading import Stream, find_column
+from missfit.errors import InputError, listed
+from missfit.models.storage import Saved
+from missfit.settings import ScoringSettings
+from missfit.steps.job import workers_of
+from missfit.tracking.packaging import load_model
+
+log = logging.getLogger(__name__)
+
+
+def open_stream(saved: Saved, file: str, settings: ScoringSettings, extra: Sequence[str]) -> Stream:
+    """The file is read with the gap markers and the decimal mark that training was given, unless options say otherwise."""
+    schema = saved.model.schema
+    notation = replace(schema.notation, **settings.model_dump(include={"gaps", "decimal"}, exclude_none=True))
+    stream = Stream(Path(file), schema.numeric, notation, extra)
+    if stream.absent:
+        log.info("These columns are absent, and count as dead sensors: %s.", listed(stream.absent, 40))
+    return stream
+
+
+def _score(
+    saved: Saved, frame: pd.DataFrame, kept: dict[str, Cells], reasons: int
+) -> tuple[dict[str, Cells], pd.DataFrame]:
+    model, baseline = saved.model, saved.baseline
+    values = model.schema.encode(frame)
+    proba = model.proba(values)
+    answers = model.answers(values, proba)
+    if reasons:
+        answers = answers.join(top_reasons(model, values, proba, baseline.typical, baseline.reliance, reasons))
+    return kept, answers
+
+
+@contextlib.contextmanager
+def _writer(out: Path) -> Iterator[Callable[[dict[str, Cells], pd.DataFrame], None]]:
+    with atomically(out) as part, contextlib.ExitStack() as stack:
+        sinks: list[Any] = []
+
+        def parquet(kept: dict[str, Cells], answers: pd.DataFrame) -> None:
+            table = pa.table(kept | {name: pa.array(column) for name, column in answers.items()})
+            sinks[:] = sinks or [stack.enter_context(pyarrow.parquet.ParquetWriter(part, table.schema))]
+            sinks[0].write_table(table)
+
+        def csv(kept: dict[str, Cells], answers: pd.DataFrame) -> None:
+            first, opener = not sinks, gzip.open if out.suffix == ".gz" else open
+            sinks[:] = sinks or [stack.enter_context(opener(part, "wt", encoding="utf-8", newline=""))]
+            carried = pd.DataFrame(
+                {name: as_text(cells).to_pandas() for name, cells in kept.items()}, index=answers.index
+            )
+            write_csv(carried.join(answers), sinks[0], header=first)
+
+        yield parquet if out.suffix.lower() in (".parquet", ".pq") else csv
+
+
+def predict(model_uri: str, file: str, **options: Any) -> int:
+    settings = ScoringSettings.checked(options)
+    out = Path(str(settings.out)).absolute()
+    if out.is_dir() or out.resolve() == Path(file).resolve():
+        raise InputError(f"--out must name a new file, and {out} is {'a folder' if out.is_dir() else 'the input'}.")
+    if out.suffix.lower() in (".xlsx", ".zip", ".json", ".arff"):
+        raise InputError(f"Predictions are written as .csv, .csv.gz or .parquet, not as {out.suffix}.")
+    if taken := [
+        name
+        for name in settings.keep
+        if name in ("prediction", "probability", "missing_sensors") or name.startswith("reason_")
+    ]:
+        raise InputError(f"The column '{taken[0]}' cannot be kept: the output has one of that name.")
+    saved = load_model(model_uri)
+    stream = open_stream(saved, file, settings, settings.keep)
+    for name in settings.keep:
+        find_column(name, stream.names, Path(file).name)
+    counts = pd.Series(0, index=saved.model.labels.values)
+    with _writer(out) as write, workers_of(settings).sharing(saved, streaming=True) as pool:
+        for kept, answers in pool.map(_score, ((frame, kept, settings.reasons) for frame, kept in stream)):
+            write(kept, answers)
+            counts = counts.add(answers["prediction"].value_counts(), fill_value=0)
+    for note in stream.notes:
+        log.info("%s", note)
+    log.info(
+        "Wrote %s rows (%s) to %s", f"{counts.sum():,.0f}", listed(f"{k} {n:,.0f}" for k, n in counts.items()), out
+    )
+    return 0

@@ -1,0 +1,164 @@
+"""Runs that log in batches, can be found again by a key, and never stay "running" after their process has died."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import socket
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Run as StoredRun
+from mlflow.exceptions import MlflowException
+from mlflow.tracking.context.registry import resolve_tags
+
+from missfit.errors import InputError
+from missfit.tracking.store import connect, find_experiment, tracking_uri
+
+PARENT, KEY, KIND = "mlflow.parentRunId", "missfit.key", "missfit.kind"
+PROCESS, HEARTBEAT = "missfit.process", "missfit.heartbeat"
+BEAT_SECONDS, SILENT_SECONDS = 60, 600
+
+
+@dataclass(frozen=True)
+class Run:
+    client: MlflowClient
+    id: str
+
+    def log(
+        self,
+        params: Mapping[str, Any] | None = None,
+        metrics: Mapping[str, float] | None = None,
+        tags: Mapping[str, Any] | None = None,
+        curves: Mapping[str, Mapping[int, float]] | None = None,
+    ) -> None:
+        """`curves` are metrics with a value at each step."""
+        now = int(time.time() * 1000)
+        points = {name: {0: value} for name, value in (metrics or {}).items()} | dict(curves or {})
+        self.client.log_batch(
+            self.id,
+            [Metric(name, float(value), now, int(step)) for name, own in points.items() for step, value in own.items()],
+            [Param(name, str(value)[:6000]) for name, value in (params or {}).items()],
+            [RunTag(name, str(value)[:5000]) for name, value in (tags or {}).items()],
+        )
+
+    def upload(self, folder: Path) -> None:
+        self.client.log_artifacts(self.id, str(folder))
+
+    def download(self, name: str, folder: Path) -> Path:
+        folder.mkdir(parents=True, exist_ok=True)
+        return Path(self.client.download_artifacts(self.id, name, str(folder)))
+
+    def artifacts(self) -> list[str]:
+        return [artifact.path for artifact in self.client.list_artifacts(self.id)]
+
+    @property
+    def stored(self) -> StoredRun:
+        return self.client.get_run(self.id)
+
+
+def _process_tag(pid: int) -> str:
+    return f"{socket.gethostname()} {pid} {psutil.Process(pid).create_time():.0f}"
+
+
+def _abandoned(run: StoredRun) -> bool:
+    host, pid, started = run.data.tags[PROCESS].rsplit(" ", 2)
+    if host != socket.gethostname():
+        return time.time() - float(run.data.tags[HEARTBEAT]) > SILENT_SECONDS
+    try:
+        process = psutil.Process(int(pid))
+        return bool(process.status() == psutil.STATUS_ZOMBIE or abs(process.create_time() - float(started)) > 5)
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Tracker:
+    def __init__(self, experiment: str | None) -> None:
+        self.client = connect()
+        self.experiment = find_experiment(self.client, experiment)
+        self._context, self._open = resolve_tags(), set[str]()
+        for run in self.search(f"attributes.status = 'RUNNING' and tags.`{PROCESS}` != ''"):
+            if _abandoned(run):
+                self.client.set_terminated(run.info.run_id, "KILLED")
+        threading.Thread(target=self._beat, daemon=True).start()
+
+    def _beat(self) -> None:
+        while True:
+            time.sleep(BEAT_SECONDS)
+            for run_id in list(self._open):
+                with contextlib.suppress(Exception):  # the run's own next call will report a store that is down
+                    self.client.set_tag(run_id, HEARTBEAT, f"{time.time():.0f}")
+
+    def search(self, where: str) -> list[StoredRun]:
+        """Newest first."""
+        return list(self.client.search_runs([self.experiment], where, max_results=50_000))
+
+    def existing(self, run_id: str) -> Run:
+        try:
+            self.client.get_run(run_id)
+        except MlflowException as error:
+            if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                raise
+            raise InputError(f"There is no run '{run_id}' in {tracking_uri()}.") from None
+        return Run(self.client, run_id)
+
+    def by_key(self, key: str) -> tuple[Run | None, str | None]:
+        """A finished run with this key, and the id of one that stopped early and can be taken up again."""
+        runs = self.search(f"tags.`{KEY}` = '{key}'")
+        finished = next((Run(self.client, run.info.run_id) for run in runs if run.info.status == "FINISHED"), None)
+        return finished, next((run.info.run_id for run in runs if run.info.status in ("KILLED", "FAILED")), None)
+
+    @contextlib.contextmanager
+    def start(
+        self,
+        name: str,
+        tags: Mapping[str, str],
+        parent: Run | None = None,
+        resume: str | None = None,
+        ending: str = "FINISHED",
+    ) -> Iterator[Run]:
+        tags = {**tags, PROCESS: _process_tag(os.getpid()), HEARTBEAT: f"{time.time():.0f}"}
+        tags |= {PARENT: parent.id} if parent else {}
+        if resume:
+            run = Run(self.client, resume)
+            run.log(tags=tags)
+            self.client.update_run(resume, "RUNNING")
+        else:
+            run = Run(
+                self.client,
+                self.client.create_run(self.experiment, tags=self._context | tags, run_name=name).info.run_id,
+            )
+        self._open.add(run.id)
+        try:
+            yield run
+        except BaseException as error:
+            with contextlib.suppress(Exception):  # the store itself may be what failed
+                run.log(tags={"missfit.error": str(error)})
+                self.client.set_terminated(run.id, "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
+            raise
+        finally:
+            self._open.discard(run.id)
+        self.client.set_terminated(run.id, ending)
+
+    def command(self, name: str) -> contextlib.AbstractContextManager[Run]:
+        """The top run of a command: the one that `mlflow run` prepared, if there is one."""
+        return self.start(f"missfit {name}", {KIND: "command"}, resume=os.environ.pop("MLFLOW_RUN_ID", None))
+
+
+class Children:
+    """A run's child runs by name, so that a resumed step logs each of them once."""
+
+    def __init__(self, tracker: Tracker, parent: Run) -> None:
+        self._tracker, self._parent = tracker, parent
+        self.known = {run.info.run_name: run for run in tracker.search(f"tags.`{PARENT}` = '{parent.id}'")}
+
+    def start(self, name: str, kind: str, ending: str = "FINISHED") -> contextlib.AbstractContextManager[Run]:
+        earlier = self.known[name].info.run_id if name in self.known else None
+        return self._tracker.start(name, {KIND: kind}, self._parent, earlier, ending)

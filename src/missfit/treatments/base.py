@@ -1,0 +1,227 @@
+"""What treatments and classifiers share.
+
+Each has two doors. `fit`, `transform` and `predict` follow scikit-learn and check their input. `learn`, `fill` and
+`proba` take encoded matrices unchecked, because the study fits a hundred thousand small models.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+MOST_LEVELS = 50
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Encoded training rows: categories and classes are codes from 0, and gaps are NaN."""
+
+    values: np.ndarray
+    codes: np.ndarray
+    classes: int
+    categorical: np.ndarray
+    weights: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> Rows:
+        weights = None if self.weights is None else self.weights[rows]
+        return Rows(self.values[rows], self.codes[rows], self.classes, self.categorical, weights)
+
+    def select(self, columns: np.ndarray) -> Rows:
+        return Rows(self.values[:, columns], self.codes, self.classes, self.categorical[columns], self.weights)
+
+    def holding(self, values: np.ndarray) -> Rows:
+        return replace(self, values=values)
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes, self.weights, self.classes)
+
+    @property
+    def prior(self) -> np.ndarray:
+        return self.counts / self.counts.sum()
+
+
+@dataclass(frozen=True)
+class OneHot:
+    """Numbers as they are, then a 0/1 column for each of a category's commonest values. A gap stays a gap."""
+
+    numeric: np.ndarray
+    sources: np.ndarray
+    levels: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray, categorical: np.ndarray, both_of_two: bool = False) -> OneHot:
+        sources: list[int] = []
+        levels: list[float] = []
+        for column in np.flatnonzero(categorical):
+            seen, counts = np.unique(values[~np.isnan(values[:, column]), column], return_counts=True)
+            commonest = seen[
+                np.argsort(-counts, kind="stable")[: 1 if len(seen) == 2 and not both_of_two else MOST_LEVELS]
+            ]
+            levels += commonest.tolist() or [0.0]
+            sources += [column] * (len(levels) - len(sources))
+        return cls(np.flatnonzero(~categorical), np.array(sources, int), np.array(levels))
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        if not len(self.sources):
+            return values
+        codes = values[:, self.sources]
+        return np.hstack([values[:, self.numeric], np.where(np.isnan(codes), codes, codes == self.levels)])
+
+
+def typical(values: np.ndarray, categorical: np.ndarray, median: bool) -> np.ndarray:
+    """Each column's mean or median, or its commonest category; 0 for an empty column."""
+    present = ~np.isnan(values)
+    counts, columns = present.sum(axis=0), np.arange(values.shape[1])
+    if median:
+        ordered = np.sort(np.ascontiguousarray(values.T), axis=1)
+        centre = (ordered[columns, (counts - 1) // 2].astype(float) + ordered[columns, counts // 2]) / 2
+    else:
+        centre = values.sum(axis=0, where=present, dtype=float) / np.maximum(counts, 1)
+    for column in np.flatnonzero(categorical & (counts > 0)):
+        centre[column] = np.bincount(values[present[:, column], column].astype(int)).argmax()
+    return np.nan_to_num(centre)
+
+
+def filled(values: np.ndarray, fills: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(values), fills.astype(values.dtype), values)
+
+
+class TableEstimator(BaseEstimator):
+    """Takes arrays of numbers, or DataFrames whose text and category columns are categorical."""
+
+    def _encode(self, X: Any, reset: bool) -> Any:
+        if reset:
+            kinds = X.dtypes if isinstance(X, pd.DataFrame) else []
+            self.categories_ = {
+                at: X.iloc[:, at].dropna().astype(object).value_counts().index
+                for at, kind in enumerate(kinds)
+                if kind.kind == "O" and X.iloc[:, at].notna().any()
+            }
+        if not isinstance(X, pd.DataFrame) or not (reset or X.shape[1] == self.n_features_in_):
+            return X
+        X = X.copy(deep=False)
+        for at, kind in enumerate(X.dtypes):
+            if at in self.categories_:
+                codes = self.categories_[at].get_indexer(X.iloc[:, at].astype(object))
+                X.isetitem(at, np.where(codes < 0, np.nan, codes))
+            elif kind.kind == "O":
+                X.isetitem(at, pd.to_numeric(X.iloc[:, at].astype(object)))
+        return X
+
+    def _read(self, X: Any, y: Any = "no_validation", reset: bool = False) -> Any:
+        if not reset:
+            check_is_fitted(self)
+        return validate_data(self, self._encode(X, reset), y, reset=reset, dtype=float, ensure_all_finite="allow-nan")
+
+    @property
+    def _categorical(self) -> np.ndarray:
+        return np.isin(np.arange(self.n_features_in_), list(self.categories_))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class Imputer(TransformerMixin, TableEstimator):
+    """Fills every gap and drops no column. A table with categories comes back as a DataFrame of those categories.
+
+    With `add_indicator`, a 0/1 column follows for each column that had a gap in training.
+    """
+
+    def __init__(self, add_indicator: bool = False) -> None:
+        self.add_indicator = add_indicator
+
+    def learn(self, values: np.ndarray, categorical: np.ndarray) -> Self:
+        raise NotImplementedError
+
+    def fill(self, values: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        values = self._read(X, reset=True)
+        self.indicated_ = np.flatnonzero(np.isnan(values).any(axis=0) & self.add_indicator)
+        return self.learn(values, self._categorical)
+
+    def transform(self, X: Any) -> Any:
+        values = self._read(X)
+        result = np.hstack([self.fill(values), np.isnan(values[:, self.indicated_])])
+        if not self.categories_:
+            return result
+        frame = pd.DataFrame(result, columns=self.get_feature_names_out(), index=getattr(X, "index", None))
+        for at, categories in self.categories_.items():
+            frame.isetitem(at, categories[result[:, at].astype(int)].infer_objects())
+        return frame
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        if input_features is None:
+            input_features = getattr(self, "feature_names_in_", [f"x{at}" for at in range(self.n_features_in_)])
+        return np.array([*input_features, *(f"{input_features[at]}_missing" for at in self.indicated_)], object)
+
+
+class Classifier(ClassifierMixin, TableEstimator):
+    skips_gaps = False
+    """Whether a gap is left out of the decision, where a boosted tree would read it as a value."""
+    marginalises = False
+    """Whether skipping a row's gaps equals refitting without those columns, when training rows are complete."""
+
+    def learn(self, rows: Rows) -> Self:
+        raise NotImplementedError
+
+    def proba(self, values: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def compact(self) -> Classifier:
+        """The same answers, in the form that is best to store and serve."""
+        return self
+
+    def fit(self, X: Any, y: Any) -> Self:
+        values, y = self._read(X, y, reset=True)
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        return self.learn(Rows(values, codes, len(self.classes_), self._categorical))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.proba(self._read(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        decided = np.nan_to_num(self.predict_proba(X)).argmax(axis=1)
+        return self.classes_[decided]
+
+
+class Adapted(Classifier):
+    """Any scikit-learn classifier, with categories one-hot encoded. Margins stand in for absent probabilities."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def learn(self, rows: Rows) -> Self:
+        self.one_hot_, self.n_classes_ = OneHot.of(rows.values, rows.categorical), rows.classes
+        self.seen_, codes = np.unique(rows.codes, return_inverse=True)
+        weights = {} if rows.weights is None else {"sample_weight": rows.weights}
+        self.estimator_ = clone(self.estimator).fit(self.one_hot_(rows.values), codes, **weights)
+        return self
+
+    def proba(self, values: np.ndarray) -> np.ndarray:
+        values, proba = self.one_hot_(values).astype(float), np.zeros((len(values), self.n_classes_))
+        if hasattr(self.estimator_, "predict_proba"):
+            proba[:, self.seen_] = self.estimator_.predict_proba(values)
+        else:
+            margins = self.estimator_.decision_function(values)
+            proba[:, self.seen_] = softmax(np.c_[-margins, margins] if margins.ndim == 1 else 2 * margins, axis=1)
+        return proba
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = get_tags(self.estimator).input_tags.allow_nan
+        return tags

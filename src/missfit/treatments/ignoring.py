@@ -1,0 +1,140 @@
+"""Treatments that invent no values: they wrap a classifier, and leave gaps out or hand them over."""
+
+from __future__ import annotations
+
+import copy
+from collections import OrderedDict
+from typing import Any, Self
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import get_tags
+
+from missfit.errors import InputError
+from missfit.missingness.patterns import rows_by_pattern
+from missfit.treatments.base import Adapted, Classifier, Rows, filled, typical
+
+
+class Wrapper(Classifier):
+    estimator_: Classifier
+
+    def __init__(self, estimator: Any = None) -> None:
+        self.estimator = estimator
+
+    def _default(self) -> Any:
+        return make_pipeline(StandardScaler(), LogisticRegression())
+
+    def _fresh(self) -> Classifier:
+        estimator = self._default() if self.estimator is None else self.estimator
+        return copy.copy(estimator) if isinstance(estimator, Classifier) else Adapted(estimator)
+
+    def compact(self) -> Classifier:
+        self.estimator_ = self.estimator_.compact()
+        return self
+
+
+class NativeClassifier(Wrapper):
+    """The classifier takes the gaps; by default, a decision tree.
+
+    A tree sends a gap that training never showed down an arbitrary side, as if it were a high or a low reading.
+    So gaps in a column that was complete in training get its median, unless the classifier skips gaps.
+    """
+
+    def _default(self) -> Any:
+        return DecisionTreeClassifier(min_samples_leaf=2, random_state=0)
+
+    def learn(self, rows: Rows) -> Self:
+        estimator = self._fresh()
+        if not get_tags(estimator).input_tags.allow_nan:
+            raise InputError(f"estimator must take gaps for the native treatment; got {self.estimator!r}.")
+        whole = ~np.isnan(rows.values).any(axis=0) & (not estimator.skips_gaps)
+        self.fills_ = np.full(len(whole), np.nan)
+        self.fills_[whole] = typical(rows.values[:, whole], rows.categorical[whole], median=True)
+        self.estimator_ = estimator.learn(rows)
+        return self
+
+    def proba(self, values: np.ndarray) -> np.ndarray:
+        return self.estimator_.proba(values if np.isnan(self.fills_).all() else filled(values, self.fills_))
+
+
+class CompleteCaseClassifier(Wrapper):
+    """Learns from rows without gaps, and scores only those; by default, by logistic regression.
+
+    Any other row's probabilities are NaN, and `predict` gives it the first class. Empty columns are not counted.
+    """
+
+    def learn(self, rows: Rows) -> Self:
+        self.columns_, self.n_classes_ = np.flatnonzero(~np.isnan(rows.values).all(axis=0)), rows.classes
+        rows = rows.select(self.columns_)
+        rows = rows.take(~np.isnan(rows.values).any(axis=1))
+        if np.count_nonzero(rows.counts) < 2:
+            raise InputError(
+                f"Complete cases need two classes; the {len(rows.codes)} complete rows have one class or none."
+            )
+        self.estimator_ = self._fresh().learn(rows)
+        return self
+
+    def proba(self, values: np.ndarray) -> np.ndarray:
+        values, proba = values[:, self.columns_], np.full((len(values), self.n_classes_), np.nan)
+        if (complete := ~np.isnan(values).any(axis=1)).any():
+            proba[complete] = self.estimator_.proba(values[complete])
+        return proba
+
+
+class ReducedClassifier(Wrapper):
+    """One classifier a gap pattern, trained on first use from the training rows that have all of its columns.
+
+    If those rows hold fewer than `min_rows` outside their commonest class (or fewer than training does, if that is
+    less), the pattern gives up its most often missing columns until they do. With no column left, the answer is the
+    class shares. The last `max_models` models are kept. The default classifier is logistic regression.
+    """
+
+    def __init__(self, estimator: Any = None, min_rows: int = 5, max_models: int = 256) -> None:
+        self.estimator, self.min_rows, self.max_models = estimator, min_rows, max_models
+
+    def learn(self, rows: Rows) -> Self:
+        self.rows_, self.present_ = rows, ~np.isnan(rows.values)
+        self.complete_ = bool(self.present_.all())
+        self.reliable_first_ = np.argsort(-self.present_.sum(axis=0), kind="stable")
+        self.needed_ = max(1, min(self.min_rows, len(rows.codes) - np.bincount(rows.codes).max()))
+        self.models_: OrderedDict[bytes, Classifier] = OrderedDict()
+        return self
+
+    def _usable(self, pattern: np.ndarray) -> np.ndarray:
+        if self.complete_:
+            return np.flatnonzero(~pattern)
+        columns = self.reliable_first_[~pattern[self.reliable_first_]]
+        reach = np.logical_and.accumulate(self.present_[:, columns], axis=1)
+        counts = np.eye(self.rows_.classes, dtype=np.float32)[self.rows_.codes].T @ reach
+        return np.sort(columns[counts.sum(axis=0) - counts.max(axis=0) >= self.needed_])
+
+    def _model(self, columns: np.ndarray) -> Classifier:
+        model = self.models_.pop(columns.tobytes(), None)
+        if model is None:
+            rows = self.rows_.select(columns)
+            model = self._fresh().learn(rows if self.complete_ else rows.take(self.present_[:, columns].all(axis=1)))
+        self.models_[columns.tobytes()] = model
+        while len(self.models_) > self.max_models:
+            self.models_.popitem(last=False)
+        return model
+
+    def proba(self, values: np.ndarray) -> np.ndarray:
+        proba = np.tile(self.rows_.prior, (len(values), 1))
+        if np.count_nonzero(self.rows_.counts) < 2:
+            return proba
+        if self.complete_ and self._fresh().marginalises:
+            return self._model(np.arange(values.shape[1])).proba(values)
+        for pattern, rows in rows_by_pattern(np.isnan(values)):
+            if len(columns := self._usable(pattern)):
+                proba[rows] = self._model(columns).proba(values[rows][:, columns])
+        return proba
+
+    def compact(self) -> Classifier:
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        return state | {"models_": OrderedDict()} if "models_" in state else state

@@ -1,0 +1,58 @@
+"""Treatments that fill a gap with a typical value, or with a neighbour's."""
+
+from __future__ import annotations
+
+from typing import Self
+
+import numpy as np
+
+from missfit.treatments.base import Imputer, filled, typical
+from missfit.treatments.distances import Neighbourhood
+
+
+class MeanImputer(Imputer):
+    """The training mean, or the commonest category."""
+
+    _median = False
+
+    def learn(self, values: np.ndarray, categorical: np.ndarray) -> Self:
+        self.fills_ = typical(values, categorical, self._median)
+        return self
+
+    def fill(self, values: np.ndarray) -> np.ndarray:
+        return filled(values, self.fills_)
+
+
+class MedianImputer(MeanImputer):
+    """The training median, or the commonest category."""
+
+    _median = True
+
+
+class NearestImputer(Imputer):
+    """The value in the nearest training row that has it, by Euclidean distance on shared, range-scaled columns.
+
+    A row that shares no column with any such row gets the mean.
+    """
+
+    def learn(self, values: np.ndarray, categorical: np.ndarray) -> Self:
+        self.donors_ = Neighbourhood.of(values.copy(), categorical, by_range=True)
+        self.fills_ = typical(values, categorical, median=False)
+        return self
+
+    def fill(self, values: np.ndarray) -> np.ndarray:
+        result, gaps = filled(values, self.fills_), np.isnan(values)
+        donors = self.donors_.values
+        lacking = np.isnan(donors)
+        incomplete = np.flatnonzero(gaps.any(axis=1))
+        for part, distances in self.donors_.squared_distances(values[incomplete]):
+            rows = incomplete[part]
+            nearest_of_all = distances.argmin(axis=1)
+            for column in np.flatnonzero(gaps[rows].any(axis=0) & ~lacking.all(axis=0)):
+                asking = np.flatnonzero(gaps[rows, column])
+                nearest = nearest_of_all[asking]
+                again = lacking[nearest, column]
+                nearest[again] = np.where(lacking[:, column], np.inf, distances[asking[again]]).argmin(axis=1)
+                found = np.isfinite(distances[asking, nearest]) & ~lacking[nearest, column]
+                result[rows[asking[found]], column] = donors[nearest[found], column]
+        return result

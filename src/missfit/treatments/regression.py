@@ -1,0 +1,136 @@
+"""Regression imputation for every gap pattern, from one covariance matrix.
+
+The least-squares fit of the absent columns on the present ones is the conditional mean of a Gaussian. With precision
+P, absent columns m and present columns o, it solves P[m, m] x = -P[m, o] z[o]. So no pattern needs a fit of its own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+
+from missfit.missingness.patterns import distinct_patterns
+from missfit.treatments.base import Imputer, OneHot, filled, typical
+
+EXACT_UP_TO = 56
+"""Rows with more gaps than this are solved by conjugate gradients, which is several times quicker there."""
+GRADIENT_STEPS = 12
+FIT_CELLS = 2_000_000
+
+
+def _systems(precision: np.ndarray, gaps: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Rows with about as many gaps, their absent columns, and P[m, m]. Short lists are padded with dummy columns."""
+    width, counts = len(precision), gaps.sum(axis=1)
+    sizes = np.where(counts <= 2, counts, -(-counts // 4) * 4)
+    padded = np.eye(width + 4)
+    padded[:width, :width] = precision
+    for size in np.unique(sizes[sizes > 0]):
+        alike = np.flatnonzero(sizes == size)
+        for rows in np.array_split(alike, min(len(alike), 1 + len(alike) * size**2 // 2**19)):
+            wanted = np.hstack([gaps[rows], np.arange(4) < (size - counts[rows])[:, None]])
+            columns = np.nonzero(wanted)[1].reshape(len(rows), size)
+            yield rows, columns, padded.take(columns[:, :, None] * (width + 4) + columns[:, None, :])
+
+
+def _by_gradients(precision: np.ndarray, gaps: np.ndarray, residual: np.ndarray) -> np.ndarray:
+    mask = gaps.astype(float)
+    residual = residual * mask
+    solution, direction = np.zeros_like(residual), residual.copy()
+    size = np.einsum("ij,ij->i", residual, residual)
+    for _ in range(GRADIENT_STEPS):
+        image = direction @ precision
+        image *= mask
+        step = (size / (np.einsum("ij,ij->i", direction, image) + 1e-300))[:, None]
+        solution += step * direction
+        image *= step
+        residual -= image
+        size, before = np.einsum("ij,ij->i", residual, residual), size
+        direction *= (size / (before + 1e-300))[:, None]
+        direction += residual
+    return solution
+
+
+def conditional_means(precision: np.ndarray, centred: np.ndarray, exact_up_to: float) -> np.ndarray:
+    gaps = np.isnan(centred)
+    result = np.zeros((len(centred), len(precision) + 4))
+    known = result[:, :-4]
+    np.copyto(known, centred, where=~gaps)
+    target = np.zeros_like(result)
+    np.matmul(known, -precision, out=target[:, :-4])
+    many = gaps.sum(axis=1) > exact_up_to
+    for rows, columns, matrices in _systems(precision, gaps & ~many[:, None]):
+        place = (rows[:, None], columns)
+        result[place] = np.linalg.solve(matrices, target[place][..., None])[..., 0]
+    for start in range(0, many.sum(), 256):  # small enough to stay in the processor's cache
+        rows = np.flatnonzero(many)[start : start + 256]
+        known[rows] += _by_gradients(precision, gaps[rows], target[rows, :-4])
+    return known
+
+
+def _uncertainty(precision: np.ndarray, patterns: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The summed covariance of the filled values about the true ones. Without it, filling inflates correlations."""
+    width = len(precision) + 4
+    total = np.zeros(width**2)
+    for rows, columns, matrices in _systems(precision, patterns):
+        cells = columns[:, :, None] * width + columns[:, None, :]
+        total += np.bincount(cells.ravel(), (np.linalg.inv(matrices) * counts[rows, None, None]).ravel(), width**2)
+    return total.reshape(width, width)[:-4, :-4]
+
+
+class RegressionImputer(Imputer):
+    """A linear fit of each absent column on the columns that the row has.
+
+    On complete training rows this is least squares. Incomplete ones count too, through at most `max_iter` rounds of
+    expectation-maximisation. `ridge` is added to the correlation matrix's diagonal; from 0.01, rows with very many
+    gaps are solved approximately. A category gets the value whose 0/1 column is predicted highest.
+    """
+
+    def __init__(self, add_indicator: bool = False, ridge: float = 1e-6, max_iter: int = 20) -> None:
+        self.add_indicator, self.ridge, self.max_iter = add_indicator, ridge, max_iter
+
+    def learn(self, values: np.ndarray, categorical: np.ndarray) -> Self:
+        self.one_hot_ = OneHot.of(values, categorical, both_of_two=True)
+        values = self.one_hot_(values[:: 1 + values.size // FIT_CELLS]).astype(float)
+        rows, width = values.shape
+        mean = typical(values, np.zeros(width, bool), median=False)
+        patterns, _, counts = distinct_patterns(np.isnan(values))
+        spread = np.sqrt(((filled(values, mean) - mean) ** 2).sum(axis=0) / np.maximum(counts @ ~patterns, 1))
+        self.scale_ = np.where(spread > 1e-12 * np.abs(mean), spread, 1)
+        standard = (values - mean) / self.scale_
+        centre, complete = np.zeros(width), np.nan_to_num(standard)
+        covariance = complete.T @ complete / rows + np.diag(counts @ patterns / rows)
+        self.n_iter_ = 1
+        while patterns.any() and self.n_iter_ <= self.max_iter:
+            precision = self._inverse(covariance)
+            complete = conditional_means(precision, standard - centre, self._exact_up_to)
+            shift, before = complete.mean(axis=0), covariance
+            covariance = (complete.T @ complete + _uncertainty(precision, patterns, counts)) / rows - np.outer(
+                shift, shift
+            )
+            centre, self.n_iter_ = centre + shift, self.n_iter_ + 1
+            if np.abs(covariance - before).max() < 1e-4:
+                break
+        self.mean_, self.precision_ = mean + centre * self.scale_, self._inverse(covariance)
+        return self
+
+    def _inverse(self, covariance: np.ndarray) -> np.ndarray:
+        return np.linalg.inv(covariance + max(self.ridge, 1e-9) * np.eye(len(covariance)))
+
+    @property
+    def _exact_up_to(self) -> float:
+        return EXACT_UP_TO if self.ridge >= 0.01 else np.inf
+
+    def fill(self, values: np.ndarray) -> np.ndarray:
+        one_hot = self.one_hot_
+        standard = (one_hot(values) - self.mean_) / self.scale_
+        guess = conditional_means(self.precision_, standard, self._exact_up_to) * self.scale_ + self.mean_
+        if not len(one_hot.sources):
+            return filled(values, guess)
+        fills = np.empty(values.shape)
+        fills[:, one_hot.numeric], votes = np.hsplit(guess, [len(one_hot.numeric)])
+        for column in np.unique(one_hot.sources):
+            own, levels = votes[:, one_hot.sources == column], one_hot.levels[one_hot.sources == column]
+            fills[:, column] = levels[own.argmax(axis=1)]
+        return filled(values, fills)

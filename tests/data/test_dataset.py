@@ -1,0 +1,149 @@
+import numpy as np
+import pandas as pd
+import pytest
+from tables import boilers, dataset, saved
+
+from missfit.data.dataset import Split, read_split
+from missfit.data.demo import demo_fleet
+from missfit.data.files import atomically, write_csv
+from missfit.data.labels import find_labels
+from missfit.data.roles import time_order
+from missfit.data.splits import make_folds, thin
+from missfit.errors import InputError
+from missfit.missingness.patterns import blocks
+from missfit.missingness.profile import profile
+from missfit.settings import DataSettings
+
+
+def split_of(frame, tmp_path, **settings):
+    saved(frame, tmp_path / "t.csv")
+    return read_split(tmp_path / "t.csv", None, DataSettings(target="state", **settings))
+
+
+def test_dates_and_identifiers_are_left_out_and_named_but_numbers_never_are(tmp_path):
+    description = split_of(boilers().assign(serial=np.arange(300)), tmp_path).description
+    assert description.roles.left_out == {"tag": "an identifier", "seen": "a date"}
+    assert "serial" in description.roles.sensors
+    assert any("tag" in note for note in description.notes)
+
+
+@pytest.mark.parametrize("dropped", [[], ["tag"]])
+def test_a_row_stays_on_its_side_when_the_table_grows_and_is_shuffled(dropped, tmp_path):
+    large = boilers(3000).drop(columns=dropped)
+    before, after = split_of(large[:1500], tmp_path), split_of(large.sample(frac=1, random_state=0), tmp_path)
+    assert set(before.test["seen"]) <= set(after.test["seen"])
+    assert set(before.train["seen"]) <= set(after.train["seen"])
+    shares = after.test["state"].value_counts() / large["state"].value_counts()
+    assert shares.between(0.2, 0.3).all()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_four_failures_give_one_to_test_and_fewer_folds(seed, tmp_path):
+    frame = boilers(100, seed).assign(state=["fail"] * 4 + ["ok"] * 96)
+    split = split_of(frame, tmp_path)
+    assert (split.test["state"] == "fail").sum() == 1
+    assert len(make_folds(split.description.training(split.train).codes, None, None, 5, 0)) == 3
+
+
+def test_a_repeating_identifier_keeps_its_rows_together_in_the_split_and_the_folds(tmp_path):
+    frame = boilers(600).assign(tag=[f"M{at % 100}" for at in range(600)])
+    split = split_of(frame, tmp_path)
+    assert not set(split.train["tag"]) & set(split.test["tag"])
+    data = split.description.training(split.train)
+    for fit, held in make_folds(data.codes, data.groups, None, 5, 0):
+        assert not set(split.train["tag"][fit]) & set(split.train["tag"][held])
+    ungrouped = split_of(frame, tmp_path, group="none")
+    assert set(ungrouped.train["tag"]) & set(ungrouped.test["tag"])
+
+
+def test_with_a_time_every_split_tests_on_later_rows(tmp_path):
+    split = split_of(boilers().sample(frac=1, random_state=0), tmp_path, time="seen")
+    assert split.train["seen"].max() < split.test["seen"].min()
+    data = split.description.training(split.train)
+    folds = make_folds(data.codes, None, data.times, 5, 0)
+    assert len(folds) == 5
+    assert all(split.train["seen"][fit].max() < split.train["seen"][held].min() for fit, held in folds)
+
+
+def test_dates_whose_order_depends_on_the_reading_are_refused():
+    assert time_order(pd.Series(["01/02/2024", "13/01/2024"])).tolist() == [2, 1]
+    with pytest.raises(InputError, match="day first or month first"):
+        time_order(pd.Series(["01/02/2024", "02/01/2024"], name="seen"))
+
+
+@pytest.mark.parametrize(
+    "labels, expected",
+    [
+        (["neg", "neg", "pos"], ["neg", "pos"]),
+        (["-1", "-1", "1"], [-1, 1]),
+        (["True", "True", "False"], [True, False]),
+        (["ok", "ok", "OK", "fail"], ["ok", "fail"]),
+        (["0", "0", "0.0", "1"], [0, 1]),
+    ],
+)
+def test_labels_keep_the_users_spelling_and_the_rarer_is_positive(labels, expected):
+    assert find_labels(pd.Series(labels), None).values.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "labels, positive, message",
+    [
+        (["ok"] * 9, None, "only one class"),
+        (["ok"] * 90 + ["fail"] * 60 + ["fial"] * 2, None, "misspelling of 'fail'"),
+        (["ok"] * 9 + ["fail"] * 3 + ["oj"], None, "'oj' in 'state' has one row"),
+        (["ok", "ok", "fail"], "broken", "'broken' is not in"),
+        ([str(n) for n in range(200)], None, "must hold classes"),
+    ],
+)
+def test_bad_labels_are_refused(labels, positive, message):
+    with pytest.raises(InputError, match=message):
+        find_labels(pd.Series(labels, name="state"), positive)
+
+
+def test_encoding_is_blind_to_order_case_and_the_kind_of_gap():
+    schema = dataset(boilers()).schema
+    rows = pd.DataFrame({"HOURS": [None, pd.NA, np.nan, 5], "extra": "x", "plant": ["east ", "Mars", None, "East"]})
+    values = schema.encode(rows)
+    east = schema.categories["plant"].index("east")
+    np.testing.assert_array_equal(values[:, [0, 4]], [[east, np.nan], [np.nan, np.nan], [np.nan, np.nan], [east, 5]])
+    with pytest.raises(InputError, match="none of the model's columns"):
+        schema.encode(rows[["extra"]])
+    with pytest.raises(InputError, match="Row 2, column 'heat'"):
+        schema.encode(pd.DataFrame({"heat": ["7", "warm"]}))
+
+
+def test_a_split_is_stored_whole(tmp_path):
+    split = split_of(boilers(), tmp_path, gaps=("-999",))
+    split.save(tmp_path / "data")
+    loaded = Split.load(tmp_path / "data")
+    pd.testing.assert_frame_equal(loaded.test, split.test)
+    assert loaded.description == split.description
+
+
+def test_thinning_spares_the_rare_class_and_keeps_the_totals():
+    codes = np.repeat([0, 1], [5000, 40])
+    rows, weights = thin(codes, 500, np.random.default_rng(0))
+    assert np.bincount(codes[rows]).tolist() == [460, 40]
+    assert np.bincount(codes[rows], weights) == pytest.approx([5000, 40])
+
+
+def test_the_demo_fleet_has_the_faults_of_real_tables():
+    data = dataset(demo_fleet())
+    found = profile(data, DataSettings().cutoffs)
+    assert found.imbalance_ratio > 9
+    assert found.invariant == ["firmware"]
+    assert len({len(columns) for columns in found.groups.values()}) == 4
+    assert found.informative_gaps and all(name.startswith("compressor") for name in found.informative_gaps)
+    assert len(blocks(np.isnan(data.values))) >= 5
+
+
+def test_formulas_stay_text_in_a_spreadsheet(tmp_path):
+    write_csv(pd.DataFrame({"=1+1": ["=cmd()", "-1", "@a", "+x", "-1+1", "plain"]}), tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text().split() == ["'=1+1", "'=cmd()", "-1", "'@a", "'+x", "'-1+1", "plain"]
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    (tmp_path / "t").write_text("old")
+    with pytest.raises(ZeroDivisionError), atomically(tmp_path / "t") as part:
+        part.write_text(str(1 / 0))
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -1,0 +1,77 @@
+import json
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+import yaml
+from tables import boilers, saved
+
+from missfit.cli import OPTIONS
+from missfit.pipeline import NAMED, resolve
+from missfit.settings import ScoringSettings, Settings
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_conda_yaml_lists_the_dependencies_of_pyproject():
+    conda = yaml.safe_load((ROOT / "conda.yaml").read_text())["dependencies"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert conda[-1]["pip"] == project["dependencies"]
+    assert conda[0] == "python" + project["requires-python"].removeprefix(">")
+
+
+def test_every_option_is_a_setting_and_every_setting_is_documented():
+    settings = {*Settings.model_fields, *ScoringSettings.model_fields}
+    assert {name.replace("-", "_") for name in OPTIONS} - settings == {"run_id", "experiment"}
+    page = (ROOT / "docs" / "pipelines.md").read_text(encoding="utf-8")
+    assert [name for name in Settings.model_fields if f"`{name}`" not in page] == []
+
+
+@pytest.mark.parametrize("path", sorted(NAMED.glob("*.yaml")), ids=lambda path: path.stem)
+def test_every_named_pipeline_is_valid_and_names_its_model(path):
+    assert resolve(path.stem, {}).model_name == path.stem
+
+
+def test_options_override_a_pipeline_whose_paths_start_from_its_folder(tmp_path):
+    (tmp_path / "mine.yaml").write_text("train: t.csv\ntarget: 1\npositive: true\ntrials: 3\ngaps: [-999]\n")
+    settings = resolve(str(tmp_path / "mine.yaml"), {"trials": "5"})
+    assert (settings.train, settings.target, settings.positive, settings.trials, settings.gaps) == (
+        str(tmp_path / "t.csv"),
+        "1",
+        "True",
+        5,
+        ("-999",),
+    )
+    assert resolve(None, {}).source == "demo"
+    assert resolve("demo", {"train": "my fleet.csv.gz", "target": "Pass/Fail"}).model_name == "my_fleet-Pass_Fail"
+
+
+def test_mlflow_run_from_another_folder_reads_and_writes_there(folder):
+    saved(boilers().replace({"fail": -1, "ok": 1}), folder / "my table.csv")
+    parameters = ["train=my table.csv", "target=state", "positive=-1", "classifiers=logistic", "trials=1", "out=out"]
+    with folder.spawn(
+        "mlflow", "run", ROOT, "--env-manager", "local", *(f"-P{each}" for each in parameters)
+    ) as process:
+        output = process.communicate()[0]
+    assert process.returncode == 0, output
+    assert f"Files are in {folder / 'out'}" in output
+    summary = json.loads((folder / "out/summary.json").read_text())
+    (top,) = [run for run in folder.runs() if "mlflow.parentRunId" not in run.data.tags]
+    assert (top.info.run_id, top.info.status, summary["labels"]) == (summary["run_id"], "FINISHED", ["1", "-1"])
+
+
+@pytest.mark.parametrize(
+    "module, absent",
+    [
+        ("missfit.cli", "mlflow numpy pandas pydantic"),
+        ("missfit.models.storage", "optuna matplotlib mlflow numba imblearn missfit.cli missfit.settings"),
+        ("missfit.search.estimator", "mlflow matplotlib"),
+    ],
+)
+def test_each_door_imports_only_what_it_needs(module, absent):
+    loaded = subprocess.run(
+        [sys.executable, "-c", f"import sys, {module}; print(*sys.modules)"], capture_output=True, text=True, check=True
+    )
+    assert not set(absent.split()) & set(loaded.stdout.split())

@@ -1,0 +1,72 @@
+import numpy as np
+import pandas as pd
+import pytest
+from tables import boilers, dataset
+
+from missfit.data.splits import make_folds
+from missfit.errors import InputError
+from missfit.models.families import FAMILIES, Family
+from missfit.search.bench import Bench
+from missfit.search.fitting import search
+from missfit.search.workers import Workers
+from missfit.settings import SearchSettings
+
+DATA = dataset(boilers(400))
+
+
+def searched(data=DATA, **settings):
+    return search(data, SearchSettings(**settings), Workers())
+
+
+@pytest.mark.parametrize("classifier", ["knn", "random_forest"])
+def test_random_labels_with_oversampling_give_an_auc_near_one_half(classifier):
+    rng = np.random.default_rng(0)
+    data = dataset(
+        pd.DataFrame(rng.normal(size=(1500, 6)))
+        .rename(columns=str)
+        .assign(y=rng.choice(["a", "b"], 1500, p=[0.9, 0.1]))
+    )
+    found = searched(
+        data, classifiers=classifier, treatments="mean", imbalance="smote", trials=1, folds=3, calibrate=False
+    )
+    assert found.trials[0].recipe.imbalance == "smote"
+    assert found.metrics["cv_auc"] == pytest.approx(0.5, abs=0.07)
+
+
+def test_smote_copes_with_four_failures():
+    data = dataset(boilers(100).assign(state=["fail"] * 4 + ["ok"] * 96))
+    assert searched(data, classifiers="logistic", imbalance="smote", trials=1).trials[0].state == "complete"
+
+
+def test_masked_copies_come_from_the_folds_own_rows():
+    folds = make_folds(DATA.codes, None, None, 3, 0)
+    hours = Bench(DATA, folds, 0.3, 0)._masked(0).values[:, -1]
+    assert 0.2 < np.isnan(hours).mean() < 0.45
+    assert set(hours[~np.isnan(hours)]) <= set(DATA.values[folds[0][0], -1])
+
+
+def test_hopeless_trials_are_pruned_and_the_blend_wins_only_if_it_is_better():
+    found = searched(classifiers="logistic,knn", treatments="mean,regression", trials=20)
+    assert {trial.state for trial in found.trials} == {"complete", "pruned"}
+    assert found.winner.nested_loss == min(found.blend.nested_loss, found.single.nested_loss)
+
+
+def test_a_failing_trial_is_recorded_and_the_search_goes_on(monkeypatch):
+    monkeypatch.setitem(FAMILIES, "broken", Family(lambda seed: 1 / 0))
+    found = searched(classifiers="broken,logistic", trials=5)
+    assert {(trial.recipe.classifier, trial.state) for trial in found.trials} == {
+        ("broken", "failed"),
+        ("logistic", "complete"),
+    }
+    with pytest.raises(InputError, match=r"Every trial failed.*ZeroDivisionError"):
+        searched(classifiers="broken", trials=1)
+
+
+def test_a_timeout_ends_the_search_with_a_model():
+    assert 1 <= len(searched(classifiers="logistic", trials=500, timeout=0.001).trials) <= 4
+
+
+def test_a_table_over_the_search_limit_still_gets_true_probabilities():
+    data = dataset(boilers(3000))
+    model = searched(data, classifiers="logistic,xgboost", trials=3, search_rows=600).model
+    assert model.proba(data.values)[:, 1].mean() == pytest.approx(data.codes.mean(), abs=0.02)

@@ -1,0 +1,79 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from tables import saved
+
+
+@pytest.fixture
+def rows(finished):
+    return pd.read_csv(finished / "test.csv")
+
+
+def predict(finished, path, *options, out="p.csv", status=0):
+    result = finished.missfit("predict", finished.model, path, "--out", path.with_name(out), *options, status=status)
+    return result, None if status else (pd.read_parquet if out.endswith("parquet") else pd.read_csv)(
+        path.with_name(out)
+    )
+
+
+def test_predict_answers_as_the_evaluation_did_in_any_batching_and_format(finished, rows, tmp_path, monkeypatch):
+    expected = pd.read_csv(finished / "out/test_predictions.csv").drop(columns="label")
+    assert expected["missing_sensors"].tolist() == rows.isna().sum(axis=1).tolist()
+    monkeypatch.setattr("missfit.data.sources.BLOCK", 2048)
+    rows.to_csv(tmp_path / "t.csv", sep=";", decimal=",", index=False)
+    rows.to_parquet(tmp_path / "t.parquet")
+    for name, out in (("t.csv", "p.parquet"), ("t.parquet", "p.csv"), ("t.csv", "p.csv.gz")):
+        found = predict(finished, tmp_path / name, "--keep", "tag", out=out)[1]
+        assert found.pop("tag").tolist() == rows["tag"].tolist()
+        pd.testing.assert_frame_equal(found, expected)
+
+
+def test_identifiers_come_through_as_text(finished, rows, tmp_path):
+    saved(rows[:3].assign(tag=["007", "NA", "=1+1"]), tmp_path / "t.csv")
+    predict(finished, tmp_path / "t.csv", "--keep", "tag")
+    assert [line.split(",")[0] for line in (tmp_path / "p.csv").read_text().split()] == ["tag", "007", "NA", "'=1+1"]
+
+
+def test_absent_columns_are_named_and_can_be_a_reason(finished, rows, tmp_path):
+    saved(rows.drop(columns="pressure"), tmp_path / "t.csv")
+    result, found = predict(finished, tmp_path / "t.csv", "--reasons", "2")
+    assert "dead sensors: pressure" in result.out
+    assert (found["reason_1"] == "pressure is absent").any()
+    saved(rows, tmp_path / "t.csv")
+    found = predict(finished, tmp_path / "t.csv", "--reasons", "1")[1]
+    assert found["reason_1"][found["probability"] > 0.8].str.startswith("pressure is low").mean() > 0.7
+
+
+def test_a_bad_cell_or_a_bad_target_loses_nothing(finished, rows, tmp_path):
+    (tmp_path / "p.csv").write_text("old")
+    saved(rows.astype({"pressure": object}).assign(pressure=[*rows["pressure"][:-1], "approx 7.5"]), tmp_path / "t.csv")
+    assert "line 401, column 'pressure': 'approx 7.5'" in predict(finished, tmp_path / "t.csv", status=2)[0].err
+    assert "the input" in predict(finished, tmp_path / "t.csv", out="t.csv", status=2)[0].err
+    assert (
+        sorted(path.name for path in tmp_path.iterdir()) == ["p.csv", "t.csv"]
+        and (tmp_path / "p.csv").read_text() == "old"
+    )
+    assert (
+        "cannot be found"
+        in finished.missfit("predict", "models:/x@champion", "test.csv", "--out", "p.csv", status=2).err
+    )
+
+
+def test_monitor_passes_a_like_batch_and_reports_its_performance(finished, tmp_path):
+    finished.missfit("monitor", finished.model, "test.csv", "--out", tmp_path)
+    facts, summary = (
+        json.loads(path.read_text(encoding="utf-8"))
+        for path in (tmp_path / "monitor.json", finished / "out/summary.json")
+    )
+    assert facts["performance"]["cost"] == summary["test"]["cost"]
+    assert "No drift that matters" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("factor, kind", [(np.nan, "dead sensor"), (1000, "shifted values")])
+def test_monitor_exits_3_and_names_the_sensor(finished, rows, tmp_path, factor, kind):
+    path = saved(rows.drop(columns="state").assign(pressure=rows["pressure"] * factor), tmp_path / "t.csv")
+    assert f"{kind}: pressure" in finished.missfit("monitor", finished.model, path, status=3).out
+    run = finished.runs("command")[0]
+    assert (run.info.status, run.data.metrics["drift"]) == ("FINISHED", 1)
