@@ -49,9 +49,8 @@ def main(arguments: list[str]) -> int:
     environment.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
     status = subprocess.call([SCRIPTS / "mlflow", "run", ROOT, "--env-manager", "local", *arguments], env=environment)
     if not status:
-        print(
-            f"Those commands are in the environment that this activates: {'' if os.name == 'nt' else 'source '}{os.path.relpath(SCRIPTS / 'activate')}"
-        )
+        source = "" if os.name == "nt" else "source "
+        print(f"To get those commands, type: {source}{os.path.relpath(SCRIPTS / 'activate')}")
     return status
 
 

@@ -51,7 +51,7 @@ def fit_peer(split: Split, peer: str, our_seconds: float) -> None:
 
 
 def thresholds(saved: np.lib.npyio.NpzFile, miss_cost: int) -> list[float]:
-    """Ours has one. A peer has two, from its out-of-fold scores: the cheapest, and Bayes' after logistic calibration."""
+    """Ours has one. A peer has two, from its out-of-fold scores: the cheapest, and Bayes' after calibration."""
     if "threshold" in saved:
         return [float(saved["threshold"])]
     scores, labels = saved["oof"].astype(float), saved["oof_labels"]

@@ -20,7 +20,7 @@ def _located(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     def locate(path: Any) -> str:
         return str((folder / Path(str(path)).expanduser()).absolute())
 
-    found = {key: locate(values[key]) for key in ("train", "test", "out") if values.get(key)}
+    found: dict[str, Any] = {key: locate(values[key]) for key in ("train", "test", "out") if values.get(key)}
     if data := values.get("data"):
         found["data"] = [locate(path) for path in (data if isinstance(data, list) else [data])]
     return values | found

@@ -139,7 +139,7 @@ class StudySettings(Section):
 
 
 class PlaceSettings(Section):
-    """Where work runs and where output goes. These change no result, and are never logged: a URL may hold a password."""
+    """Where work runs and output goes. These change no result, and are never logged: a URL may hold a password."""
 
     workers: Annotated[int, Field(ge=1)] | None = None
     scheduler: str | None = None

@@ -27,6 +27,12 @@ def test_dates_and_identifiers_are_left_out_and_named_but_numbers_never_are(tmp_
     assert any("tag" in note for note in description.notes)
 
 
+def test_an_ignored_column_may_hold_anything_and_its_numbers_name_no_machine(tmp_path):
+    frame = boilers().assign(heat=["approx 7.5", *range(299)])
+    split = split_of(frame, tmp_path, ignore=("heat", "pressure"))
+    assert (split.description.roles.group, split.train["pressure"].dtype) == (None, float)
+
+
 @pytest.mark.parametrize("dropped", [[], ["tag"]])
 def test_a_row_stays_on_its_side_when_the_table_grows_and_is_shuffled(dropped, tmp_path):
     large = boilers(3000).drop(columns=dropped)

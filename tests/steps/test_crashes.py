@@ -7,7 +7,23 @@ import pandas as pd
 import pytest
 from tables import boilers, saved
 
-RUN = ["run", "--train", "t.csv", "--target", "state", "--cost-fp", "1", "--cost-fn", "10", "--classifiers", "logistic,xgboost", "--trials", "12", "--out", "out"]
+RUN = [
+    "run",
+    "--train",
+    "t.csv",
+    "--target",
+    "state",
+    "--cost-fp",
+    "1",
+    "--cost-fn",
+    "10",
+    "--classifiers",
+    "logistic,xgboost",
+    "--trials",
+    "12",
+    "--out",
+    "out",
+]
 MISSFIT = [sys.executable, "-m", "missfit"]
 
 

@@ -25,8 +25,8 @@ def registry(new_folder):
         ["--ignore", "pressure,heat"],
         ["--train", "test.csv", "--test", "train.csv"],
     ):
-        options = "--train train.csv --test test.csv --target state --cost-fp 1 --cost-fn 10 --classifiers logistic --trials 1 --model-name m"
-        folder.missfit("run", *options.split(), *more)
+        options = "--train train.csv --test test.csv --target state --cost-fp 1 --cost-fn 10 --model-name m"
+        folder.missfit("run", *options.split(), "--classifiers", "logistic", "--trials", "1", *more)
         folder.history.append((folder.client.get_registered_model("m").aliases, answers(folder)))
     return folder
 

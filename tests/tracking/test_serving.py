@@ -109,7 +109,8 @@ def test_the_whole_pipeline_runs_against_a_server_on_postgresql(postgres, new_fo
     saved(boilers(400), team / "train.csv")
     saved(boilers(200, seed=1), team / "test.csv")
     team.model = "models:/train-state@champion"
-    run = f"run --train train.csv --test test.csv --target state --classifiers logistic,knn --trials 5 --out out --storage {postgres}/optuna"
+    run = "run --train train.csv --test test.csv --target state --classifiers logistic,knn --trials 5 --out out"
+    run += f" --storage {postgres}/optuna"
     with team.serving(
         port,
         "mlflow",
@@ -125,7 +126,7 @@ def test_the_whole_pipeline_runs_against_a_server_on_postgresql(postgres, new_fo
     ):
         team.missfit(*run.split())
         assert team.missfit(*run.split()).out.count("reusing") == 5
-        assert "not promoted" in team.missfit(*run.split(), "--trials", "1").out
+        assert "not promoted" in team.missfit(*run.split(), "--trials", "1", "--out", "other").out
         assert_server_equals_predict(team, sys.executable, free_port())
         team.missfit("monitor", team.model, "test.csv")
     assert sorted(study.n_trials for study in optuna.get_all_study_summaries(f"{postgres}/optuna")) == [1, 5]

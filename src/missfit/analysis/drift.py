@@ -83,7 +83,7 @@ def _sensor_findings(model: DecisionModel, baseline: Baseline, batch: Batch) -> 
     compare, old, new, schema = _Comparison(baseline, batch), baseline.tally, batch.tally, model.schema
     found = []
 
-    def add(kind: str, at: int, detail: str) -> None:
+    def add(kind: str, at: np.integer, detail: str) -> None:
         share = float(baseline.reliance[at])
         found.append(Finding(kind, schema.names[at], detail, share, share >= NEGLIGIBLE / len(schema.names)))
 

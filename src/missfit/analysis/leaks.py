@@ -21,7 +21,7 @@ def _cross_fitted_rate(bins: np.ndarray, positive: np.ndarray, half: np.ndarray)
 
 
 def telling_columns(data: Dataset) -> dict[str, float]:
-    """Columns whose value or absence alone ranks the classes almost perfectly, with that AUC (the mean over classes)."""
+    """Columns whose value or absence alone ranks the classes almost perfectly, with the mean AUC over classes."""
     rows = thin(data.codes, 4000, np.random.default_rng(0))[0]
     rows = rows[np.argsort(data.codes[rows], kind="stable")]
     codes, half = data.codes[rows], np.arange(len(rows)) % 2 == 0
@@ -43,7 +43,7 @@ def telling_columns(data: Dataset) -> dict[str, float]:
 
 
 def shared_rows(split: Split) -> int:
-    """Test rows whose readings equal a training row's. Rows with hardly any readings match by chance, and do not count."""
+    """Test rows whose readings equal a training row's. Nearly empty rows match by chance, and do not count."""
     sensors = [name for name in split.description.roles.sensors if name in split.test]
     test: pd.DataFrame = split.test[sensors]
     same = np.isin(row_hashes(test), row_hashes(split.train[sensors]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,7 +35,7 @@ class PaperResults:
     focus: tuple[str, str]
 
 
-def _beside(names: tuple[str, ...], values: list[float] | None) -> dict[str, float]:
+def _beside(names: tuple[str, ...], values: Sequence[float] | None) -> dict[str, float]:
     return {f"published_{name}": value for name, value in zip(names, values or (), strict=False)}
 
 
@@ -142,8 +143,7 @@ def _outcomes(
         members = list(pool.map(Bench.fit, [(cell.recipe, 0) for cell in cells]))
     found = {}
     for cell, member in zip(cells, members, strict=True):
-        assert cell.scores is not None
-        model = assemble(train, [member], judge, judge.calibrated(cell.scores, cell.recipe.cutoff))
+        model = assemble(train, [member], judge, judge.calibrated(cell.out_of_fold, cell.recipe.cutoff))
         found[cell.group, cell.recipe.classifier] = {side: outcome(model, data) for side, data in sides.items()}
     return found
 

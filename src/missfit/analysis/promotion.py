@@ -72,11 +72,8 @@ def rule(
     codes = challenger.labels.encode(rows[challenger.labels.target], "The test table")
     rare = len(codes) - np.bincount(codes, minlength=1).max()
     if len(rows) < FEWEST_ROWS or rare < FEWEST_FAILURES:
-        needed = f"{FEWEST_ROWS} and {FEWEST_FAILURES} are needed"
-        return Ruling(
-            False,
-            f"The two cannot be compared: only {len(rows)} held-out rows, {rare} outside the commonest class, are new to both ({needed}).",
-        )
+        found = f"only {len(rows)} held-out rows, {rare} of them failures, are new to both"
+        return Ruling(False, f"The two cannot be compared: {found}; it takes {FEWEST_ROWS} and {FEWEST_FAILURES}.")
     models, classes, group = [challenger, champion], len(labels[0]), split.description.roles.group
     try:
         decided = [_decisions(model, rows, challenger) for model in models]

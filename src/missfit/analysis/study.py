@@ -6,7 +6,7 @@ import copy
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -78,7 +78,7 @@ class Study:
         return Standardised(classifier) if family.needs_scaling else classifier
 
     def _hybrid(self, train: Dataset, values: np.ndarray) -> np.ndarray:
-        costs = {"cost_fp": 1, "cost_fn": 1} if train.labels.binary else {}
+        costs: dict[str, Any] = {"cost_fp": 1, "cost_fn": 1} if train.labels.binary else {}
         settings = SearchSettings(trials=self.settings.trials or HYBRID_TRIALS, seed=self.settings.seed, **costs)
         model = search(replace(train, values=train.values.astype(np.float32)), settings, Workers(1)).model
         return decide(

@@ -6,13 +6,14 @@ import contextlib
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-Cells = pa.Array | pa.ChunkedArray
+Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
 GAPS = ("", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "\\n")
 # These can only be gaps among numbers; among text, "none" is a fair category.

@@ -13,7 +13,7 @@ from missfit.data.cells import Notation
 from missfit.data.files import read_json, write_json
 from missfit.data.labels import Labels, find_labels
 from missfit.data.reading import Table, read_labelled
-from missfit.data.roles import Roles, assign_roles, time_order
+from missfit.data.roles import Roles, assign_roles, is_ignored, text_columns, time_order
 from missfit.data.schema import Schema
 from missfit.errors import InputError, listed
 from missfit.settings import DataSettings
@@ -113,8 +113,10 @@ def describe(table: Table, settings: DataSettings, check_spelling: bool = True) 
 
 
 def read_training(path: Path, settings: DataSettings) -> Table:
-    text = [*settings.categorical, *settings.ignore, *filter(None, [settings.group])]
-    return read_labelled(path, settings.target, Notation(settings.gaps, settings.decimal), text)
+    notation = Notation(settings.gaps, settings.decimal)
+    return read_labelled(
+        path, settings.target, notation, text_columns(settings), lambda name: is_ignored(name, settings)
+    )
 
 
 def _test_rows(frame: pd.DataFrame, description: Description, share: float) -> np.ndarray:
@@ -143,7 +145,13 @@ def read_split(train: Path, test: Path | None, settings: DataSettings) -> Split:
         notes.append(f"Held out {held.sum():,} of {len(frame):,} rows for the test.")
         return Split(frame[~held].reset_index(drop=True), frame[held].reset_index(drop=True), description)
     kinds = {name: kind.kind == "f" for name, kind in frame.dtypes.items()}
-    other = read_labelled(test, labels.target, description.notation, numeric=kinds)
+    other = read_labelled(
+        test,
+        labels.target,
+        description.notation,
+        unused=lambda name: name not in description.roles.sensors,
+        numeric=kinds,
+    )
     labels.encode(other.frame[labels.target], test.name)
     absent = [name for name in description.roles.sensors if name not in other.frame]
     if len(absent) == len(description.roles.sensors):

@@ -31,9 +31,13 @@ class Table:
 
 
 def typed(
-    columns: Mapping[str, Cells], numeric: Mapping[str, bool], notation: Notation, place: Callable[[int], str]
+    columns: Mapping[str, Cells],
+    numeric: Mapping[str, bool],
+    notation: Notation,
+    place: Callable[[int], str],
+    unused: Collection[str] = (),
 ) -> Table:
-    """Columns that `numeric` does not list get the type that their cells show."""
+    """Columns not in `numeric` get the type that their cells show. A bad cell makes an `unused` one text."""
 
     def convert(name: str) -> tuple[np.ndarray | pd.Series, int]:
         column = columns[name]
@@ -42,6 +46,8 @@ def typed(
         try:
             values = cells.numbers(column, notation)
         except cells.BadCell as error:
+            if name in unused:
+                return cells.text(column, notation), 0
             raise InputError(f"{place(error.row)}, column '{name}': {error}") from None
         except pa.ArrowException:
             raise InputError(f"{place(0)}, column '{name}': expected numbers, got {column.type}.") from None
@@ -83,6 +89,7 @@ def read_labelled(
     target: str | None,
     notation: Notation,
     text: Collection[str] = (),
+    unused: Callable[[str], bool] = lambda name: False,
     numeric: Mapping[str, bool] | None = None,
 ) -> Table:
     """The rows that have a label. Without a target, it is the column `class`, or else the last; it comes last.
@@ -121,7 +128,7 @@ def read_labelled(
     as_text = [*cells.match_names(list(text), named).values()]
     kinds = {**(numeric or {}), **{named[at]: False for at in as_text}, target: False}
     columns[target] = table.column(names.index(find_column(target, names, path.name)))
-    return replace(typed(columns, kinds, notation, place), notes=notes)
+    return replace(typed(columns, kinds, notation, place, set(filter(unused, columns))), notes=notes)
 
 
 class Stream:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from missfit.data.cells import key
 from missfit.data.reading import find_column
 from missfit.errors import InputError
 from missfit.settings import DataSettings
@@ -46,6 +47,17 @@ def _text_role(series: pd.Series) -> str | None:
 def _names_machines(series: pd.Series) -> bool:
     """An identifier, as against a remarks column: mostly filled in, and with no value that takes over."""
     return series.notna().mean() >= 0.5 and series.value_counts().iloc[0] <= len(series) / 4
+
+
+def text_columns(settings: DataSettings) -> list[str]:
+    """Columns that are read as text, whatever they hold."""
+    return [*settings.categorical, *filter(None, [settings.group])]
+
+
+def is_ignored(name: str, settings: DataSettings) -> bool:
+    return key(name) in map(key, settings.ignore) or any(
+        fnmatch.fnmatchcase(name, each) for each in settings.ignore_matching
+    )
 
 
 def assign_roles(frame: pd.DataFrame, settings: DataSettings) -> Roles:

@@ -48,8 +48,9 @@ class Schema:
         return np.array([*(known.get(cells.key(str(value)), np.nan) for value in distinct), np.nan])[rows]
 
     def _numbers(self, frame: pd.DataFrame) -> np.ndarray:
-        if all(kind.kind in "fiub" for kind in set(frame.dtypes.to_numpy())):
-            return cells.without_markers(frame.to_numpy(np.float64, na_value=np.nan), self.notation)
+        # Asking for the dtypes would take longer than scoring one row does.
+        if (block := frame.to_numpy()).dtype.kind in "fiub":
+            return cells.without_markers(block, self.notation)
         columns = []
         for name, series in frame.items():
             try:
@@ -66,7 +67,7 @@ class Schema:
             raise InputError(f"The rows have none of the model's columns ({listed(self.names, 4)}).")
         if len(set(given)) < len(given) and (twice := [name for name in found if given.count(name) > 1]):
             raise InputError(f"The rows have two columns named '{twice[0]}'.")
-        values = np.full((len(frame), len(self.names)), np.nan, dtype)
+        values: np.ndarray = np.full((len(frame), len(self.names)), np.nan, dtype)
         places = [at for at, name in enumerate(self.names) if name in found and name not in self.categories]
         if places:
             sources = [found[self.names[at]] for at in places]

@@ -148,7 +148,10 @@ class TextSource(Source):
                         skip_rows=found.lines_above, column_names=columns, encoding=self.encoding, block_size=BLOCK
                     ),
                     "parse_options": pyarrow.csv.ParseOptions(
-                        delimiter=found.separator, quote_char=found.quote, newlines_in_values=True, invalid_row_handler=self._skip_remarks
+                        delimiter=found.separator,
+                        quote_char=found.quote,
+                        newlines_in_values=True,
+                        invalid_row_handler=self._skip_remarks,
                     ),
                     "convert_options": pyarrow.csv.ConvertOptions(
                         column_types=dict.fromkeys(columns, pa.string()), null_values=[""], strings_can_be_null=True

@@ -66,7 +66,7 @@ class Objective:
         return float(expit(candidates[mcc(np.stack([pooled.sum(axis=1) - flagged, flagged], axis=-1)).argmax()]))
 
     def threshold(self, codes: np.ndarray, proba: np.ndarray, weights: np.ndarray, undamaged: np.ndarray) -> float:
-        """From calibrated out-of-fold probabilities. The limits bind on undamaged rows; the alarm rate has the last word."""
+        """From calibrated out-of-fold probabilities. Limits bind on undamaged rows, the alarm rate last."""
         if proba.shape[1] > 2:
             return 0.5
         if self.given:

@@ -49,11 +49,11 @@ class KnownPatterns:
 
     @classmethod
     def of(cls, gaps: np.ndarray, importance: np.ndarray) -> KnownPatterns:
-        share = 0.5 / len(importance) + 0.5 * importance / max(importance.sum(), 1e-12)
+        share = 0.25 / len(importance) + 0.75 * importance / max(importance.sum(), 1e-12)
         return cls(commonest_patterns(gaps, REMEMBERED)[0], np.ceil(share * 2**20).astype(np.float32))
 
     def novelty(self, gaps: np.ndarray) -> np.ndarray:
         """From 0 to 1: the weighted share of columns in which a row differs from the nearest known pattern."""
-        known = self.patterns * self.weights
-        distances = gaps.astype(np.float32) @ (self.weights - 2 * known).T + known.sum(axis=1)
-        return distances.min(axis=1).astype(float) / float(self.weights.sum())
+        known, (distinct, place, _) = self.patterns * self.weights, distinct_patterns(gaps)
+        distances = distinct.astype(np.float32) @ (self.weights - 2 * known).T + known.sum(axis=1)
+        return distances.min(axis=1).astype(float)[place] / float(self.weights.sum())

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-KNOTS = np.array([0.0, 0.08, 0.5])
+KNOTS = np.array([0.0, 0.1, 0.5])
 """The novelties at which weights are fitted. Between them, weights are interpolated."""
-SHRINK = 30.0
+SHRINK = 10.0
+"""How hard weights are drawn toward equal. With few failures, free weights would chase noise."""
 
 
 def knot_shares(novelty: np.ndarray) -> np.ndarray:

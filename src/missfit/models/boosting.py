@@ -78,7 +78,7 @@ class BoostedTrees(Classifier):
 
 def column_importance(rows: Rows, seed: int) -> np.ndarray:
     """Each column's total gain in a small boosted model. Category codes pass as numbers, which is enough to rank."""
-    as_numbers = Rows(rows.values, rows.codes, rows.classes, np.zeros_like(rows.categorical))
+    as_numbers = rows.as_numbers(rows.values)
     booster = BoostedTrees(trees=30, learning_rate=0.2, max_depth=4, seed=seed).learn(as_numbers).trees_.booster
     gains = booster.get_score(importance_type="total_gain")
     return np.array([gains.get(f"f{at}", 0.0) for at in range(rows.values.shape[1])])

@@ -11,7 +11,7 @@ from missfit.treatments.base import Classifier, OneHot, Rows, filled, typical
 
 
 class C45(Classifier):
-    """A gap at prediction goes down both branches, in the shares that training rows took. One in training gets the mean."""
+    """A gap at prediction goes down both branches, in the training rows' shares. One in training gets the mean."""
 
     skips_gaps = True
 

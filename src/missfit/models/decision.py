@@ -18,8 +18,9 @@ from missfit.metrics.scores import decide
 from missfit.missingness.patterns import KnownPatterns
 from missfit.models.blend import Blend
 from missfit.models.member import Member
+from missfit.models.screen import Screen
 
-CELLS_A_CHUNK = 2**18
+CELLS_A_CHUNK = 2**19
 
 
 @functools.cache
@@ -41,6 +42,7 @@ class DecisionModel:
     blend: Blend
     threshold: float
     costs: Costs
+    screen: Screen | None
 
     @property
     def answers_every_row(self) -> bool:
@@ -59,10 +61,24 @@ class DecisionModel:
             return np.concatenate([self.proba(values[start : start + step]) for start in range(0, len(values), step)])
         if not len(values):
             return np.empty((0, len(self.labels.names)))
-        preparations = {member.recipe.intake: member.preparation for member in self.members}
-        prepared = {intake: preparation(values) for intake, preparation in preparations.items()}
-        scores = np.array([member.log_odds(prepared[member.recipe.intake]) for member in self.members])
-        return self.blend.proba(scores, self.known.novelty(np.isnan(values)))
+        novelty = self.known.novelty(np.isnan(values))
+        if self.screen is None:
+            return self._blended(values, novelty, {})
+        lead = self.members[self.screen.member]
+        scores = lead.log_odds(lead.preparation(values))
+        proba, rest = self.screen.proba(scores[:, 0]), ~self.screen.clears(scores[:, 0], novelty)
+        if rest.any():
+            proba[rest] = self._blended(values[rest], novelty[rest], {self.screen.member: scores[rest]})
+        return proba
+
+    def _blended(self, values: np.ndarray, novelty: np.ndarray, scored: dict[int, np.ndarray]) -> np.ndarray:
+        prepared = {}
+        for at, member in enumerate(self.members):
+            if at not in scored:
+                if (intake := member.recipe.intake) not in prepared:
+                    prepared[intake] = member.preparation(values)
+                scored[at] = member.log_odds(prepared[intake])
+        return self.blend.proba(np.array([scored[at] for at in range(len(self.members))]), novelty)
 
     def proba_on_all_cores(self, values: np.ndarray) -> np.ndarray:
         if len(values) < 256:

@@ -14,7 +14,6 @@ from missfit.models.boosting import BoostedTrees
 from missfit.models.c45 import C45
 from missfit.models.forest import Forest
 from missfit.models.neighbours import NeighbourVote, OneNearest
-from missfit.models.network import Network
 from missfit.models.svm import SupportVectors
 from missfit.treatments.base import Adapted, Classifier
 
@@ -56,7 +55,7 @@ class Family:
 FAMILIES = {
     "logistic": Family(
         lambda seed, c: Adapted(LogisticRegression(C=c, max_iter=300)),
-        {"c": Range(0.03, 0.001, 10.0)},
+        {"c": Range(0.1, 0.001, 10.0)},
         most_rows=200_000,
     ),
     "svm": Family(
@@ -76,7 +75,7 @@ FAMILIES = {
         {
             "trees": Range(120, 60, 300),
             "learning_rate": Range(0.08, 0.03, 0.2),
-            "max_depth": Range(5, 2, 8),
+            "max_depth": Range(5, 2, 7),
             "column_share": Range(0.3, 0.1, 0.8),
             "min_child_weight": Range(1.0, 0.1, 10.0),
             "l2": Range(2.0, 0.3, 30.0),
@@ -95,12 +94,6 @@ FAMILIES = {
         lambda **chosen: Forest(extra=True, **chosen),
         {"min_leaf": Range(2, 1, 12), "column_power": Range(0.6, 0.4, 0.8)},
         most_rows=50_000,
-        in_grid=False,
-    ),
-    "network": Family(
-        Network,
-        {"units": Range(64, 32, 128), "l2": Range(0.01, 0.001, 0.3), "epochs": Range(8, 4, 16)},
-        most_rows=200_000,
         in_grid=False,
     ),
     "c45": Family(lambda seed: C45(), takes_gaps=True, needs_scaling=False, in_grid=False, in_search=False),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from missfit.data.splits import thin
+from missfit.models.cross_checks import Contrasts, Residuals
 from missfit.models.families import FAMILIES
 from missfit.models.preparation import Preparation
 from missfit.models.recipe import Recipe
@@ -15,28 +16,45 @@ from missfit.treatments import WRAPPERS
 from missfit.treatments.base import Classifier, Rows
 
 
+def _inputs(
+    recipe: Recipe, preparation: Preparation, checks: Contrasts | Residuals | None, prepared: np.ndarray
+) -> np.ndarray:
+    own = prepared if recipe.indicators else prepared[:, : prepared.shape[1] - len(preparation.indicated)]
+    return np.hstack([own, checks(prepared)]) if checks else own
+
+
 @dataclass(frozen=True)
 class Member:
     recipe: Recipe
     preparation: Preparation
+    checks: Contrasts | Residuals | None
     classifier: Classifier
     shift: np.ndarray
     """Undoes, in log-odds, what sampling and weights did to the class shares."""
 
     @classmethod
-    def of(cls, recipe: Recipe, preparation: Preparation, rows: Rows, counts: np.ndarray, seed: int) -> Member:
+    def of(
+        cls,
+        recipe: Recipe,
+        preparation: Preparation,
+        checks: Contrasts | Residuals | None,
+        rows: Rows,
+        counts: np.ndarray,
+        seed: int,
+    ) -> Member:
         """`rows` are already prepared; `counts` are the classes' sizes before any sampling."""
         family = FAMILIES[recipe.classifier]
         if len(rows.codes) > family.most_rows:
             rows = rows.take(thin(rows.codes, family.most_rows, np.random.default_rng(seed))[0])
-        rows = rebalanced(rows, recipe.imbalance, seed)
+        rows = rebalanced(rows.as_numbers(_inputs(recipe, preparation, checks, rows.values)), recipe.imbalance, seed)
         classifier = family.build(seed=seed, **(family.defaults | recipe.hyperparameters))
         if recipe.treatment in WRAPPERS:
             classifier = WRAPPERS[recipe.treatment](classifier)
         shift = np.log((counts + 0.5) / (rows.counts + 0.5))
-        return cls(recipe, preparation, classifier.learn(rows), shift[1:] - shift[0])
+        return cls(recipe, preparation, checks, classifier.learn(rows), shift[1:] - shift[0])
 
     def log_odds(self, prepared: np.ndarray) -> np.ndarray:
         """Of each class but the first, against the first."""
-        logs = np.log(np.maximum(self.classifier.proba(prepared), 1e-7))
+        proba = self.classifier.proba(_inputs(self.recipe, self.preparation, self.checks, prepared))
+        logs = np.log(np.maximum(proba, 1e-7))
         return logs[:, 1:] - logs[:, :1] + self.shift

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.special import ndtri
 from missfit.errors import InputError
 from missfit.missingness.columns import kept_columns, varies
 from missfit.missingness.patterns import distinct_patterns
+from missfit.models.cross_checks import Contrasts, Residuals
 from missfit.models.recipe import Intake
 from missfit.treatments import IMPUTERS, NearestImputer, RegressionImputer
 from missfit.treatments.base import Imputer, OneHot, typical
@@ -63,13 +65,19 @@ class StandardScale:
         return np.clip((values - self.mean) / self.spread, -1e6, 1e6).astype(values.dtype)
 
 
-def _fitted_imputer(name: str, values: np.ndarray) -> Imputer:
+SCALES: dict[str, Callable[[np.ndarray], RankScale | StandardScale]] = {
+    "rank": RankScale.of,
+    "standard": StandardScale.of,
+}
+
+
+def _fitted_imputer(name: str, values: np.ndarray, scale: RankScale | StandardScale | None) -> Imputer:
     imputer = IMPUTERS[name]()
     if isinstance(imputer, RegressionImputer):  # wide tables need shrinking, and a search needs speed
         imputer.set_params(ridge=0.03 + 0.3 * values.shape[1] / len(values), max_iter=2)
     if isinstance(imputer, NearestImputer):
         values = values[:: 1 + len(values) // DONORS]
-    return imputer.learn(values, np.zeros(values.shape[1], bool))
+    return imputer.learn(scale(values) if scale else values, np.zeros(values.shape[1], bool))
 
 
 def choose_columns(values: np.ndarray, cutoff: float | None) -> np.ndarray:
@@ -83,6 +91,7 @@ class Preparation:
     scale: RankScale | StandardScale | None
     imputer: Imputer | None
     indicated: np.ndarray
+    """With an imputer, one column of each block with gaps. Their indicators come last, for those who want them."""
 
     @classmethod
     def of(cls, values: np.ndarray, categorical: np.ndarray, intake: Intake) -> Preparation:
@@ -92,14 +101,13 @@ class Preparation:
         values = values[:: 1 + len(values) // 200_000].take(columns, axis=1)
         one_hot = OneHot.of(values, categorical[columns])
         encoded = one_hot(values)
-        scale = {"rank": RankScale.of, "standard": StandardScale.of, "none": lambda _: None}[intake.scaling](encoded)
-        imputer = _fitted_imputer(intake.imputer, scale(encoded) if scale else encoded) if intake.imputer else None
-        indicated = np.array([], int)
-        if intake.indicators:
-            gaps = np.isnan(values).T
-            one_a_block = np.unique(distinct_patterns(gaps)[1], return_index=True)[1]
-            indicated = np.sort(one_a_block[gaps[one_a_block].any(axis=1)])
-        return cls(columns, one_hot, scale, imputer, indicated)
+        scale = SCALES[intake.scaling](encoded) if intake.scaling in SCALES else None
+        if intake.imputer is None:
+            return cls(columns, one_hot, scale, None, np.arange(0))
+        gaps = np.isnan(values).T
+        one_a_block = np.unique(distinct_patterns(gaps)[1], return_index=True)[1]
+        indicated = np.sort(one_a_block[gaps[one_a_block].any(axis=1)])
+        return cls(columns, one_hot, scale, _fitted_imputer(intake.imputer, encoded, scale), indicated)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         if len(values) > 20_000:  # the steps' working copies would be many times the result
@@ -109,3 +117,8 @@ class Preparation:
         result = self.scale(result) if self.scale else result
         result = self.imputer.fill(result) if self.imputer else result
         return np.hstack([result, np.isnan(values[:, self.indicated])]) if len(self.indicated) else result
+
+    def cross_checks(self, prepared: np.ndarray) -> Contrasts | Residuals:
+        if isinstance(self.imputer, RegressionImputer):
+            return Residuals.of(prepared[:, : len(self.imputer.scale_)], self.imputer.precision_, self.imputer.scale_)
+        return Contrasts.of(prepared[:, : len(self.one_hot.numeric)])

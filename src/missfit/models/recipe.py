@@ -15,7 +15,6 @@ class Intake:
     cutoff: float | None
     scaling: str
     imputer: str | None
-    indicators: bool
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,7 @@ class Recipe:
     cutoff: float | None = None
     scaling: str = "rank"
     indicators: bool = False
+    cross_checks: bool = False
     imbalance: str = "none"
     masked: bool = False
     """Whether it learns from copies of the rows that have lost cells at random."""
@@ -32,9 +32,7 @@ class Recipe:
 
     @property
     def intake(self) -> Intake:
-        return Intake(
-            self.cutoff, self.scaling, self.treatment if self.treatment in IMPUTERS else None, self.indicators
-        )
+        return Intake(self.cutoff, self.scaling, self.treatment if self.treatment in IMPUTERS else None)
 
     def params(self) -> dict[str, Any]:
         """Flat, under the same names for every classifier, so that runs compare. Keeping all is a cutoff of 1."""
@@ -50,6 +48,7 @@ class Recipe:
             "all columns" if self.cutoff is None else f"columns under {self.cutoff:.0%} missing",
             f"{self.treatment} treatment",
             "gap indicators" * self.indicators,
+            "cross-checks" * self.cross_checks,
             "trained under outage" * self.masked,
             "" if self.imbalance == "none" else self.imbalance,
         ]

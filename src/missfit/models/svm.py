@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.kernel_approximation import Nystroem
 from sklearn.svm import LinearSVC
 
-from missfit.treatments.base import Adapted, Classifier, OneHot, Rows
+from missfit.treatments.base import Classifier, OneHot, Rows, margin_shares
 
 LANDMARKS = 200
 
@@ -22,21 +22,35 @@ class SupportVectors(Classifier):
     def machine(self, width: int) -> LinearSVC:
         return LinearSVC(C=self.c / (width if self.kernel == "linear" else 1), dual=False, tol=1e-3)
 
-    def kernel_map(self, rows: int, width: int) -> Nystroem:
-        return Nystroem(gamma=self.gamma / width, n_components=min(LANDMARKS, rows), random_state=self.seed)
-
-    def _mapped(self, values: np.ndarray) -> np.ndarray:
-        values = self.one_hot_(values).astype(float)
-        return values if self.map_ is None else self.map_.transform(values)
+    def _likeness(self, values: np.ndarray) -> np.ndarray:
+        """To each landmark; for the linear kernel, the columns themselves."""
+        if self.kernel == "linear":
+            return values
+        exponent = values @ (2 * self.landmarks_.T)
+        exponent -= np.einsum("ij,ij->i", values, values)[:, None] + (self.landmarks_**2).sum(axis=1)
+        return np.exp(np.minimum(exponent, 0, out=exponent) * (self.gamma / values.shape[1]))
 
     def learn(self, rows: Rows) -> Self:
-        self.one_hot_ = OneHot.of(rows.values, rows.categorical)
+        self.one_hot_, self.n_classes_ = OneHot.of(rows.values, rows.categorical), rows.classes
+        self.seen_, codes = np.unique(rows.codes, return_inverse=True)
         values = self.one_hot_(rows.values).astype(float)
-        self.map_ = None if self.kernel == "linear" else self.kernel_map(*values.shape).fit(values)
-        mapped = self._mapped(rows.values)
-        numbers = Rows(mapped, rows.codes, rows.classes, np.zeros(mapped.shape[1], bool), rows.weights)
-        self.machine_ = Adapted(self.machine(values.shape[1])).learn(numbers)
+        machine = self.machine(values.shape[1])
+        if self.kernel == "linear":
+            self.weights_ = machine.fit(values, codes, rows.weights).coef_.T
+        else:
+            count = min(LANDMARKS, len(values))
+            mapping = Nystroem(gamma=self.gamma / values.shape[1], n_components=count, random_state=self.seed).fit(
+                values
+            )
+            self.landmarks_, rotation = mapping.components_, mapping.normalization_.T
+            # The map's rotation is folded into the weights, so scoring skips it.
+            self.weights_ = rotation @ machine.fit(self._likeness(values) @ rotation, codes, rows.weights).coef_.T
+        self.intercept_ = machine.intercept_
         return self
 
     def proba(self, values: np.ndarray) -> np.ndarray:
-        return self.machine_.proba(self._mapped(values))
+        proba = np.zeros((len(values), self.n_classes_))
+        proba[:, self.seen_] = margin_shares(
+            self._likeness(self.one_hot_(values).astype(float)) @ self.weights_ + self.intercept_
+        )
+        return proba

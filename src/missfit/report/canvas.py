@@ -8,6 +8,7 @@ from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import PercentFormatter
 
 BLUE, ORANGE, GREEN, RED, GREY = "#2166ac", "#e08214", "#1b8a6b", "#b2182b", "#7d8590"
@@ -23,7 +24,7 @@ matplotlib.rcParams.update(
         "axes.titlelocation": "left",
         "axes.spines.top": False,
         "axes.spines.right": False,
-        "axes.prop_cycle": matplotlib.cycler(color=PALETTE),
+        "axes.prop_cycle": cycler(color=PALETTE),
         "axes.grid": True,
         "axes.axisbelow": True,
         "grid.color": "#e9ecef",

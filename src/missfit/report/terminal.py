@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from missfit.report.words import Facts, number, outage_cost
+from missfit.report.words import Facts, coverage, number, outage_cost
 
 COLUMNS = {"cost": "cost", "recall": "recall", "precision": "precision", "mcc": "MCC", "auc": "AUC"}
 
@@ -21,8 +21,7 @@ def result_table(result: Facts) -> list[str]:
             {name: both[at] if name != "cost" else round(both[at]) for name, both in result["intervals"].items()}
         )
     if result["complete_cases"]:
-        failures = f", {test['failures_covered']:.0%} of failures" if test.get("failures_covered") is not None else ""
-        rows[f"  complete cases ({test['rows_covered']:.0%} of rows{failures})"] = cells(result["complete_cases"])
+        rows[f"  complete cases ({coverage(test)})"] = cells(result["complete_cases"])
     for kind, label in {"cells": "  30% of readings lost", "columns": "  30% of sensors dead"}.items():
         row = next(row for row in result["outage"] if row["kind"] == kind and row["percent"] == 30)
         rows[label] = cells({**row, "cost": round(outage_cost(result, kind))})

@@ -32,57 +32,54 @@ def outage_cost(result: Facts, kind: str) -> float:
 def verdict(result: Facts) -> list[str]:
     test, (low, high), (plain, plain_cost) = result["test"], result["intervals"]["cost"], cheapest_baseline(result)
     if "tp" in test:
-        caught = f"catches {test['tp']:,} of the {test['tp'] + test['fn']:,} '{result['labels'][1]}' rows, with {test['fp']:,} false alarms"
+        failures = f"{test['tp'] + test['fn']:,} '{result['labels'][1]}' rows"
+        caught = f"catches {test['tp']:,} of the {failures}, with {test['fp']:,} false alarms"
     else:
         caught = f"decides {test['accuracy']:.1%} rightly"
     spends = "costs {}" if result["costs"]["given"] else "is {} errors"
     others = " and ".join(f'{number(scores["cost"])} for "{name}"' for name, scores in result["baselines"].items())
+    sure = "clearly" if high < plain_cost else "not clearly"
     return [
         f"On {test['rows']:,} test rows that played no part in any choice, it {caught}.",
         f"That {spends.format(number(test['cost']))}, against {others}.",
-        f"On other rows like these, expect {number(round(low))} to {number(round(high))} (95% interval), so it is "
-        + (f'clearly better than "{plain}".' if high < plain_cost else f'not clearly better than "{plain}".'),
+        f'The 95% interval is {low:,.0f} to {high:,.0f}, so it is {sure} better than "{plain}".',
     ]
+
+
+def leaks(profile: Facts, result: Facts) -> list[str]:
+    found = []
+    if telling := profile["telling_columns"]:
+        names = listed((f"{name} (AUC {auc:.3f})" for name, auc in telling.items()), 4)
+        advice = "If it is known only after the event, leave it out with --ignore."
+        found.append(f"A likely leak: {names} predicts the label almost alone. {advice}")
+    if shared := profile["shared_rows"]:
+        rows = f"{shared:,} of the {result['test']['rows']:,} test rows"
+        found.append(f"A likely leak: {rows} also stand in the training rows, which flatters the result.")
+    return found
+
+
+def coverage(test: Facts) -> str:
+    failures = f", {test['failures_covered']:.0%} of failures" if test.get("failures_covered") is not None else ""
+    return f"{test['rows_covered']:.0%} of rows{failures}"
 
 
 def worries(profile: Facts, result: Facts) -> list[str]:
     """Gravest first."""
-    test, found, (plain, plain_cost) = result["test"], [], cheapest_baseline(result)
-    if telling := profile["telling_columns"]:
-        names = listed((f"{name} (AUC {auc:.3f})" for name, auc in telling.items()), 4)
-        found.append(
-            f"A likely leak: {names} predicts the label almost alone. If it is known only after the event, leave it out with --ignore."
-        )
-    if shared := profile["shared_rows"]:
-        found.append(
-            f"A likely leak: {shared:,} of the {test['rows']:,} test rows also stand in the training rows, which flatters the result."
-        )
+    test, found, (plain, plain_cost) = result["test"], leaks(profile, result), cheapest_baseline(result)
     if test["scored"] < test["rows"]:
-        failures = (
-            f" and {test['failures_covered']:.0%} of the failures" if test.get("failures_covered") is not None else ""
-        )
-        found.append(
-            f"It scores complete cases only: {test['rows_covered']:.0%} of the rows{failures}. The others count as not flagged."
-        )
-    if test["cost"] >= plain_cost:
-        hint = (
-            ""
-            if result["costs"]["given"]
-            else " It was tuned for MCC; give --cost-fp and --cost-fn if a miss is dearer than a false alarm."
-        )
-        found.append(
-            f'By {"cost" if result["costs"]["given"] else "the count of errors"}, it does no better than "{plain}".{hint}'
-        )
+        found.append(f"It scores complete cases only ({coverage(test)}). The others count as not flagged.")
+    if test["cost"] >= plain_cost and result["costs"]["given"]:
+        found.append(f'It costs no less than "{plain}": these sensors may not tell the classes apart.')
+    elif test["cost"] >= plain_cost:
+        advice = "It was tuned for MCC; give --cost-fp and --cost-fn if one kind of error is dearer."
+        found.append(f'It makes no fewer errors than "{plain}". {advice}')
     elif (damaged := max(outage_cost(result, kind) for kind in ("cells", "columns"))) > 1.5 * test["cost"]:
-        found.append(f"An outage of 30% raises the cost from {number(test['cost'])} to {number(round(damaged))}.")
-    if "tp" in test and test["tp"] + test["fn"] < FEW_FAILURES:
-        found.append(
-            f"The test rows hold only {test['tp'] + test['fn']} failures, so one more miss would move every figure."
-        )
+        found.append(f"An outage of 30% raises the cost from {number(test['cost'])} to {damaged:,.0f}.")
+    if "tp" in test and (failures := test["tp"] + test["fn"]) < FEW_FAILURES:
+        found.append(f"The test rows hold only {failures} failures, so one more miss would move every figure.")
     if profile["gaps_disagree"]:
         found.append(f"Training and test rows differ in their gaps: {listed(profile['gaps_disagree'], 4)}.")
     if informative := profile["informative_gaps"]:
-        found.append(
-            f"Whether a reading is absent says something about the label, for {listed(informative, 3)}. If the reasons for those gaps change, retrain."
-        )
+        advice = "If the reasons for those gaps change, retrain."
+        found.append(f"A gap says something about the label, in {listed(informative, 3)}. {advice}")
     return found

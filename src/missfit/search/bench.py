@@ -14,6 +14,7 @@ from cachetools import LRUCache, cached
 from missfit.data.dataset import Dataset
 from missfit.data.splits import Fold
 from missfit.missingness.damage import damage, uneven_cells
+from missfit.models.cross_checks import SAMPLE, Contrasts, Residuals
 from missfit.models.member import Member
 from missfit.models.preparation import Preparation
 from missfit.models.recipe import Intake, Recipe
@@ -77,8 +78,11 @@ class Bench:
 
     def _prepared_training(self, fold: int, intake: Intake, masked: bool) -> Rows:
         rows = self._once(Bench._masked, fold) if masked else self._training(fold)
-        values = self._once(Bench._preparation, fold, intake)(rows.values)
-        return Rows(values, rows.codes, rows.classes, np.zeros(values.shape[1], bool))
+        return rows.as_numbers(self._once(Bench._preparation, fold, intake)(rows.values))
+
+    def _cross_checks(self, fold: int, intake: Intake) -> Contrasts | Residuals:
+        preparation, rows = self._once(Bench._preparation, fold, intake), self.folds[fold][0]
+        return preparation.cross_checks(preparation(self.data.values[rows[:: 1 + len(rows) // SAMPLE]]))
 
     def _prepared_validation(self, fold: int, intake: Intake) -> np.ndarray:
         return self._once(Bench._preparation, fold, intake)(self.validation(fold))
@@ -86,7 +90,8 @@ class Bench:
     def fit(self, recipe: Recipe, fold: int) -> Member:
         rows = self._once(Bench._prepared_training, fold, recipe.intake, recipe.masked)
         counts = np.bincount(self.data.codes[self.folds[fold][0]], minlength=rows.classes)
-        return Member.of(recipe, self._once(Bench._preparation, fold, recipe.intake), rows, counts, self.seed)
+        checks = self._once(Bench._cross_checks, fold, recipe.intake) if recipe.cross_checks else None
+        return Member.of(recipe, self._once(Bench._preparation, fold, recipe.intake), checks, rows, counts, self.seed)
 
     def fit_to_keep(self, recipe: Recipe, fold: int) -> Member:
         member = self.fit(recipe, fold)

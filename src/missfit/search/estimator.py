@@ -18,6 +18,7 @@ from missfit.data import cells
 from missfit.data.dataset import describe
 from missfit.data.layout import check_names
 from missfit.data.reading import typed
+from missfit.data.roles import is_ignored, text_columns
 from missfit.errors import InputError, listed
 from missfit.metrics.scores import decide
 from missfit.search.fitting import search
@@ -93,8 +94,9 @@ class MissfitClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(f"y must hold a label for each row; {pd.isna(y).sum()} of {len(y)} are NaN or None.")
         check_classification_targets(y)
         columns = {name: cells.from_series(series) for name, (_, series) in zip(names, frame.items(), strict=True)}
-        text = dict.fromkeys([*settings.categorical, *settings.ignore, settings.group or ""], False)
-        table = typed(columns, text, cells.Notation(), lambda row: f"Row {row + 1}")
+        text = {names[at]: False for at in cells.match_names(text_columns(settings), names).values()}
+        unused = [name for name in names if is_ignored(name, settings)]
+        table = typed(columns, text, cells.Notation(), lambda row: f"Row {row + 1}", unused)
         labels = pd.Series(y).astype("str").str.strip()
         table = dataclasses.replace(table, frame=pd.concat([table.frame, labels.rename(TARGET)], axis=1))
         description = describe(table, settings, check_spelling=False)
@@ -118,7 +120,7 @@ class MissfitClassifier(ClassifierMixin, BaseEstimator):
             X = X.set_axis(self._names, axis=1)
         schema = self.model_.schema
         values = schema.encode(X)
-        found = cells.match_names(schema.names, [str(name) for name in X.columns.tolist()])
+        found = cells.match_names(schema.names, list(map(str, X.columns.tolist())))
         if absent := [name for name in schema.names if name not in found]:
             warnings.warn(f"Absent columns are scored as dead sensors: {listed(absent)}.", stacklevel=3)
         return self.model_.proba_on_all_cores(values)

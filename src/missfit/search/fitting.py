@@ -16,9 +16,10 @@ from missfit.missingness.patterns import KnownPatterns
 from missfit.models.decision import DecisionModel
 from missfit.models.member import Member
 from missfit.models.preparation import choose_columns
+from missfit.models.screen import Screen
 from missfit.search.bench import Bench
 from missfit.search.judge import Judge, Verdict
-from missfit.search.selection import Candidate, candidates, fit_together
+from missfit.search.selection import Candidate, candidates, fit_together, widest_cutoff
 from missfit.search.space import Point, Space
 from missfit.search.trials import Journal, Trial, Validation, validating
 from missfit.search.tuning import run_study
@@ -40,7 +41,9 @@ class Search:
     """Both are the winner's, out of fold."""
 
 
-def assemble(data: Dataset, members: Sequence[Member], judge: Judge, verdict: Verdict) -> DecisionModel:
+def assemble(
+    data: Dataset, members: Sequence[Member], judge: Judge, verdict: Verdict, screen: Screen | None = None
+) -> DecisionModel:
     """The model reads only the columns that its members use."""
     used = np.unique(np.concatenate([member.preparation.columns for member in members]))
     prepared = {
@@ -54,19 +57,34 @@ def assemble(data: Dataset, members: Sequence[Member], judge: Judge, verdict: Ve
         blend=verdict.blend,
         threshold=verdict.threshold,
         costs=judge.objective.costs,
+        screen=screen,
     )
 
 
-def _on_all_rows(data: Dataset, winner: Candidate, settings: SearchSettings, workers: Workers) -> tuple[Judge, Verdict]:
-    """A model fitted on many more rows than the search saw scores differently, so calibrate it anew on one full fold."""
+def _screen(judge: Judge, trials: Sequence[Trial], verdict: Verdict) -> Screen | None:
+    """Led by the weightiest of the members that read the sensors as they are, since those score quickest."""
+    quick = [
+        at for at, trial in enumerate(trials) if trial.recipe.treatment == "native" and trial.recipe.scaling == "none"
+    ]
+    if len(trials) == 1 or not quick or not judge.bench.data.labels.binary:
+        return None
+    lead, rows = max(quick, key=lambda at: verdict.blend.weights[0, at]), judge.undamaged
+    novelty = judge.novelty(widest_cutoff([trial.recipe for trial in trials]))
+    return Screen.of(lead, trials[lead].out_of_fold[rows, 0], novelty[rows], verdict.proba[rows], verdict.threshold)
+
+
+def _on_all_rows(
+    data: Dataset, chosen: Sequence[Trial], settings: SearchSettings, workers: Workers
+) -> tuple[Judge, list[Trial], Verdict]:
+    """Fitted on many more rows than the search saw, a model scores differently: calibrate anew, on one full fold."""
     log.info("  Calibrating on all %s rows.", f"{len(data.codes):,}")
     fold = make_folds(data.codes, data.groups, data.times, settings.folds, settings.seed)[-1]
     bench = Bench(data, [fold], settings.outage, settings.seed)
     with workers.sharing(bench) as pool:
         judge = Judge(bench, np.ones(len(data.codes)), settings)
-        trials = list(Validation(judge, pool).run([Trial(t.name, t.recipe) for t in winner.trials], Journal()))
+        trials = list(Validation(judge, pool).run([Trial(t.name, t.recipe) for t in chosen], Journal()))
         alone = [candidates(judge, [trial], blend=False)[0].verdict for trial in trials]
-        return judge, fit_together(judge, trials, alone, judge.everything)
+        return judge, trials, fit_together(judge, trials, alone, judge.everything)
 
 
 def _check_limits(settings: SearchSettings, metrics: dict[str, float]) -> None:
@@ -93,12 +111,13 @@ def search(
         judge = validation.judge
         single, blend = candidates(judge, trials, blends)
     winner = blend if blend and blend.nested_loss < single.nested_loss else single
-    verdict = winner.verdict
+    chosen, verdict = list(winner.trials), winner.verdict
     if len(data.codes) > 2 * settings.search_rows:
-        judge, verdict = _on_all_rows(data, winner, settings, workers)
+        judge, chosen, verdict = _on_all_rows(data, chosen, settings, workers)
     metrics = judge.metrics(verdict)
     _check_limits(settings, metrics)
     with workers.sharing(Bench.of_all_rows(data, settings.outage, settings.seed)) as pool:
-        members = list(pool.map(Bench.fit_to_keep, [(trial.recipe, 0) for trial in winner.trials]))
+        members = list(pool.map(Bench.fit_to_keep, [(trial.recipe, 0) for trial in chosen]))
     table = judge.outcome(verdict, judge.undamaged).table(judge.weights[judge.undamaged])
-    return Search(assemble(data, members, judge, verdict), trials, winner, single, blend, metrics, table)
+    model = assemble(data, members, judge, verdict, _screen(judge, chosen, verdict))
+    return Search(model, trials, winner, single, blend, metrics, table)

@@ -11,11 +11,10 @@ from missfit.models.blend import SHRINK, Blend
 from missfit.models.families import FAMILIES
 from missfit.models.recipe import Recipe
 from missfit.search.judge import Judge, Verdict
+from missfit.search.space import SMALL_TABLE
 from missfit.search.trials import Trial
 
 MOST_MEMBERS = 6
-SLOW_MEMBERS_UP_TO = 30_000
-"""Cells of training data. Beyond it, a classifier that measures against every training row would slow the whole blend."""
 
 
 @dataclass(frozen=True)
@@ -31,11 +30,6 @@ def widest_cutoff(recipes: list[Recipe]) -> float | None:
     return max(cutoffs) if len(cutoffs) == len(recipes) else None
 
 
-def _scores(trial: Trial) -> np.ndarray:
-    assert trial.scores is not None
-    return trial.scores
-
-
 def fit_together(judge: Judge, trials: list[Trial], alone: list[Verdict], rows: np.ndarray) -> Verdict:
     """Weights start from, and are drawn toward, the plain mean of the calibrated trials."""
     if len(trials) == 1:
@@ -45,7 +39,7 @@ def fit_together(judge: Judge, trials: list[Trial], alone: list[Verdict], rows: 
         np.mean([each.blend.bias for each in alone], axis=0),
     )
     scores, novelty = (
-        np.array([_scores(trial) for trial in trials]),
+        np.array([trial.out_of_fold for trial in trials]),
         judge.novelty(widest_cutoff([t.recipe for t in trials])),
     )
     blend = judge.fit(scores, novelty, rows, prior, SHRINK)
@@ -77,12 +71,12 @@ def _best_blend(judge: Judge, trials: list[Trial], alone: dict[str, Verdict]) ->
     def together(members: list[Trial], rows: np.ndarray) -> Verdict:
         return fit_together(judge, members, [alone[trial.name] for trial in members], rows)
 
-    small = judge.bench.data.values.size <= SLOW_MEMBERS_UP_TO
-    kinds: dict[tuple[str, bool], Trial] = {}  # near-copies of one trial would outvote the rest
+    small = judge.bench.data.values.size <= SMALL_TABLE
+    kinds: dict[tuple[str, bool, bool], Trial] = {}  # near-copies of one trial would outvote the rest
     for trial in sorted(trials, key=log_loss):
         recipe = trial.recipe
         if recipe.treatment != "complete" and (small or not FAMILIES[recipe.classifier].slow_to_score):
-            kinds.setdefault((recipe.classifier, recipe.masked), trial)
+            kinds.setdefault((recipe.classifier, recipe.masked, recipe.cross_checks), trial)
     members = list(kinds.values())
     if len(members) < 2:
         return None
@@ -99,5 +93,5 @@ def candidates(judge: Judge, trials: list[Trial], blend: bool) -> tuple[Candidat
     complete = [trial for trial in trials if trial.state == "complete"]
     if not complete:
         raise InputError(f"Every trial failed. The first said: {trials[0].error}")
-    alone = {trial.name: judge.calibrated(_scores(trial), trial.recipe.cutoff) for trial in complete}
+    alone = {trial.name: judge.calibrated(trial.out_of_fold, trial.recipe.cutoff) for trial in complete}
     return _best_single(judge, complete, alone), _best_blend(judge, complete, alone) if blend else None

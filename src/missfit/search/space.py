@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,16 +19,35 @@ if TYPE_CHECKING:
 
 Point = dict[str, Any]
 
-# Unlike each other, since the blend gains most from members that err differently. In order of worth.
-STARTS: list[tuple[str, str, dict[str, Any]]] = [
-    ("xgboost", "native", {"masked": True}),
-    ("xgboost", "native", {}),
-    ("extra_trees", "regression", {}),
-    ("network", "regression", {"masked": True}),
-    ("logistic", "regression", {"indicators": True}),
-    ("knn", "native", {}),
-    ("svm", "regression", {"svm.kernel": "rbf"}),
-    ("random_forest", "native", {"masked": True}),
+SMALL_TABLE = 30_000
+"""Up to this many cells, classifiers that are slow to fit or to score are worth their time."""
+
+
+@dataclass(frozen=True)
+class Start:
+    classifier: str
+    treatment: str
+    switches: tuple[str, ...] = ()
+    hyperparameters: dict[str, Any] = field(default_factory=dict)
+    small_only: bool = False
+
+
+# In order of worth, and unlike each other, since a blend gains most from members that err differently.
+STARTS = [
+    Start(
+        "xgboost",
+        "native",
+        ("masked", "cross_checks"),
+        {"trees": 240, "max_depth": 4, "min_child_weight": 3.0, "column_share": 0.2},
+    ),
+    Start("xgboost", "native", ("cross_checks",), {"trees": 200, "max_depth": 4}),
+    Start("svm", "regression", ("cross_checks",), {"kernel": "rbf", "c": 2.0}),
+    Start("logistic", "regression", ("indicators",)),
+    Start("knn", "native", (), {"sharpness": 2.0}, small_only=True),
+    Start("random_forest", "native", ("masked",), {"min_leaf": 5}, small_only=True),
+    Start("extra_trees", "regression"),
+    Start("xgboost", "native"),
+    Start("xgboost", "regression", ("masked",)),
 ]
 
 
@@ -52,7 +72,7 @@ class Space:
         if treatment not in self.treatments:
             treatment = self.treatments[0]
         point = {"classifier": classifier, "treatment": treatment, "keep_all": cutoff is None}
-        point |= {"indicators": False, "masked": False, "imbalance": "none"}
+        point |= {"indicators": False, "cross_checks": False, "masked": False, "imbalance": "none"}
         point |= {f"{classifier}.{name}": value for name, value in FAMILIES[classifier].defaults.items()}
         point |= chosen | ({} if cutoff is None else {"cutoff": cutoff})
         if point["imbalance"] not in self.settings.imbalance:
@@ -60,7 +80,13 @@ class Space:
         return point
 
     def starts(self) -> list[Point]:
-        points = [self.point(name, treatment, **more) for name, treatment, more in STARTS if name in self.classifiers]
+        points = [
+            self.point(start.classifier, start.treatment)
+            | dict.fromkeys(start.switches, True)
+            | {f"{start.classifier}.{name}": value for name, value in start.hyperparameters.items()}
+            for start in STARTS
+            if start.classifier in self.classifiers and (self.rows * self.width <= SMALL_TABLE or not start.small_only)
+        ]
         for name in self.settings.classifiers or ():
             treatment = "native" if FAMILIES[name].takes_gaps else "regression"
             points += [self.point(name, treatment, masked=masked) for masked in (True, False)]
@@ -79,6 +105,8 @@ class Space:
             cutoff=None if point["keep_all"] else point["cutoff"],
             scaling=self.settings.scaling if scaled else "none",
             indicators=point["indicators"] and treatment in IMPUTERS,
+            cross_checks=point["cross_checks"]
+            and (treatment == "regression" or (treatment == "native" and not scaled)),
             imbalance="none" if imbalance == "smote" and treatment in WRAPPERS else imbalance,
             masked=point["masked"] and self.settings.outage > 0 and treatment not in ("complete", "reduced"),
             hyperparameters={each: point[f"{name}.{each}"] for each in family.space},
@@ -87,14 +115,14 @@ class Space:
     def lowest_cutoff(self) -> float:
         """Any cutoff from here keeps a column."""
         values = self._data.values[:: 1 + len(self._data.codes) // 50_000]
-        return min(float(np.isnan(values).mean(axis=0)[varies(values)].min(initial=1)) + 0.01, 0.99)
+        return min(float(np.isnan(values).mean(axis=0)[varies(values)].min(initial=1)) + 0.02, 0.99)
 
     def suggest(self, trial: optuna.Trial, lowest_cutoff: float) -> Point:
         name = trial.suggest_categorical("classifier", self.classifiers)
         trial.suggest_categorical("treatment", self.treatments)
         trial.suggest_categorical("imbalance", self.settings.imbalance)
-        trial.suggest_categorical("indicators", [False, True])
-        trial.suggest_categorical("masked", [False, True])
+        for switch in ("indicators", "cross_checks", "masked"):
+            trial.suggest_categorical(switch, [False, True])
         if not trial.suggest_categorical("keep_all", [True, False]):
             trial.suggest_float("cutoff", lowest_cutoff, 1.0, log=True)
         for each, values in FAMILIES[name].space.items():

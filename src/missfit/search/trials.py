@@ -39,6 +39,11 @@ class Trial:
     group: str = ""
 
     @property
+    def out_of_fold(self) -> np.ndarray:
+        assert self.scores is not None, "only a complete trial has scores"
+        return self.scores
+
+    @property
     def loss(self) -> float:
         return self.metrics["cv_objective"]
 
@@ -99,9 +104,8 @@ class Validation:
                     yield states[at]
 
     def early_loss(self, trial: Trial) -> float:
-        assert trial.scores is not None
         early = self.judge.fold < len(self.judge.bench.folds) // 2
-        return self.judge.calibrated(trial.scores[early], trial.recipe.cutoff).loss
+        return self.judge.calibrated(trial.out_of_fold[early], trial.recipe.cutoff).loss
 
 
 @contextlib.contextmanager

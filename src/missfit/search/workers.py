@@ -1,4 +1,4 @@
-"""Where tasks run: threads, processes or a Dask cluster. Each task takes one thread, so results do not depend on which."""
+"""Where tasks run: threads, processes or a Dask cluster. Each takes one thread, so the result is the same on all."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from sklearn.exceptions import ConvergenceWarning
 
@@ -76,13 +76,13 @@ class Workers:
         ahead = count + 1 if streaming else 10**9
         with native_threads().limit(limits=1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             if self.scheduler:
-                with self._cluster(shared) as submit:
-                    yield Pool(submit, ahead)
+                with self._cluster(shared) as to_cluster:
+                    yield Pool(to_cluster, ahead)
                 return
             pool: ProcessPoolExecutor | ThreadPoolExecutor
             if processes and count > 1:
                 pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start_process, (shared,))
-                submit = functools.partial(pool.submit, _in_process)
+                submit: Submit = functools.partial(pool.submit, cast(Submit, _in_process))
             else:
                 # OpenMP's limit belongs to each thread.
                 pool = ThreadPoolExecutor(

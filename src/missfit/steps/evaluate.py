@@ -15,7 +15,7 @@ from missfit.metrics.scores import Outcome, baselines, intervals
 from missfit.missingness.patterns import blocks
 from missfit.models.decision import DecisionModel
 from missfit.models.storage import load
-from missfit.report import outage_figures, pages, paper_figures, result_figures
+from missfit.report import outage_figures, pages, paper_figures, result_figures, words
 from missfit.report.canvas import save
 from missfit.steps.job import Job
 from missfit.steps.train import finished_cells
@@ -91,13 +91,16 @@ def perform(job: Job, run: Run, folder: Path) -> None:
         save(figure, folder, name)
     outages = _outages(job, run, model, test, results, folder)
     write_json(results | {"outage": outages["outage"]}, folder / "evaluation.json")
+    profile = read_json(job.output("preprocess", "profile.json"))
+    for leak in words.leaks(profile, results):
+        job.note(leak)
     tables = _paper(job, folder) if job.settings.paper else {}
     earlier = [step for step in ("preprocess", "train", "tune") if "figures" in job.runs[step].artifacts()]
     pages.run_report(
         folder / "report.html",
         [*(job.output(step, "figures") for step in earlier), folder / "figures"],
         name=str(job.settings.model_name),
-        profile=read_json(job.output("preprocess", "profile.json")),
+        profile=profile,
         choice=read_json(job.output("tune", "choice.json")),
         result=results | outages,
         notes=job.notes("preprocess") + job.notes("train"),

@@ -1,4 +1,4 @@
-"""One command's way through the steps. A step that has finished before, on the same data, settings and code, is reused."""
+"""One command's way through the steps. A step that has finished on the same data, settings and code is reused."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import importlib.metadata
 import json
 import logging
 import shutil
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,7 @@ from missfit.settings import (
     PlaceSettings,
     RegistrySettings,
     SearchSettings,
+    Section,
     Settings,
 )
 from missfit.tracking.registry import Registered
@@ -33,7 +35,7 @@ if TYPE_CHECKING:
     from missfit.search.workers import Workers
 
 log = logging.getLogger(__name__)
-STEPS = {
+STEPS: dict[str, type[Section]] = {
     "preprocess": DataSettings,
     "train": GridSettings,
     "tune": SearchSettings,
@@ -56,6 +58,18 @@ def code_version() -> str:
         importlib.metadata.version(name) for name in ("numpy", "scikit-learn", "optuna", "imbalanced-learn")
     )
     return f"{__version__}+{digest([file_digest(path) for path in files], libraries)[:12]}"
+
+
+def prepare_out(out: str | None) -> None:
+    """Find out now, and not after the work, that the output folder cannot be written."""
+    if out:
+        try:
+            Path(out).mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=out).close()
+        except (FileExistsError, NotADirectoryError, FileNotFoundError, PermissionError) as error:
+            raise InputError(
+                f"--out needs a folder that can be written to, and {out} is not: {error.strerror}."
+            ) from None
 
 
 def publish(run: Run, folder: Path, out: str | None) -> None:

@@ -22,7 +22,7 @@ from missfit.models.storage import Saved
 from missfit.report import drift_figures, pages
 from missfit.report.canvas import save
 from missfit.settings import ScoringSettings
-from missfit.steps.job import publish
+from missfit.steps.job import prepare_out, publish
 from missfit.steps.predict import open_stream
 from missfit.tracking.packaging import load_model
 from missfit.tracking.runs import Tracker
@@ -58,6 +58,7 @@ def monitor(model_uri: str, file: str, experiment: str | None = None, **options:
         require_store()
     with Tracker(experiment).command("monitor") as run, tempfile.TemporaryDirectory(prefix="missfit-") as scratch:
         settings, folder, name = ScoringSettings.checked(options), Path(scratch), Path(file).name
+        prepare_out(settings.out)
         saved = load_model(model_uri)
         model, baseline, shown_uri = saved.model, saved.baseline, without_passwords(model_uri)
         stream = open_stream(saved, file, settings, [model.labels.target, *filter(None, [baseline.group])])

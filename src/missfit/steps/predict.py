@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 def open_stream(saved: Saved, file: str, settings: ScoringSettings, extra: Sequence[str]) -> Stream:
-    """The file is read with the gap markers and the decimal mark that training was given, unless options say otherwise."""
+    """Read with the gap markers and the decimal mark that training was given, unless options say otherwise."""
     schema = saved.model.schema
     notation = replace(schema.notation, **settings.model_dump(include={"gaps", "decimal"}, exclude_none=True))
     stream = Stream(Path(file), schema.numeric, notation, extra)

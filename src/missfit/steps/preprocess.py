@@ -46,9 +46,8 @@ def _without_failed_ir_checks(split: Split, factor: float) -> Split:
 
 def _describe(job: Job, found: Profile) -> None:
     classes = listed(f"{label} {count:,}" for label, count in found.classes.items())
-    job.note(
-        f"{found.rows:,} training rows ({classes}), {len(found.missing)} sensors, {found.missing.mean():.1%} of cells missing."
-    )
+    sensors = f"{len(found.missing)} sensors, {found.missing.mean():.1%} of cells missing"
+    job.note(f"{found.rows:,} training rows ({classes}), {sensors}.")
     if found.invariant:
         job.note(f"Left out of the model (constant or empty): {listed(found.invariant)}.")
     job.note(

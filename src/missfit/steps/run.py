@@ -13,7 +13,7 @@ from missfit.errors import InputError
 from missfit.pipeline import resolve
 from missfit.report.terminal import result_table
 from missfit.settings import Settings
-from missfit.steps.job import STEPS, Job, publish
+from missfit.steps.job import STEPS, Job, prepare_out, publish
 from missfit.tracking.registry import Registered
 from missfit.tracking.runs import Run, Tracker
 from missfit.tracking.store import database_file, tracking_uri
@@ -80,6 +80,7 @@ def execute(command: str, pipeline: str | None, options: dict[str, Any]) -> int:
     with tracker.command(command) as run, tempfile.TemporaryDirectory(prefix="missfit-") as scratch:
         earlier, given = _earlier(tracker, run_id, Path(scratch)) if run_id else (None, {})
         settings = resolve(pipeline, options, earlier)
+        prepare_out(settings.out)
         job = Job(settings, tracker, run, Path(scratch))
         log_settings(run, {name: value for step in wanted for name, value in settings.section(STEPS[step]).items()})
         for step in wanted:

@@ -18,7 +18,7 @@ from missfit.pipeline import resolve, table_name
 from missfit.report import pages, study_figures
 from missfit.report.canvas import save
 from missfit.settings import Settings
-from missfit.steps.job import code_version, digest, publish, workers_of
+from missfit.steps.job import code_version, digest, prepare_out, publish, workers_of
 from missfit.steps.run import log_settings
 from missfit.tracking.runs import KEY, KIND, Children, Run, Tracker
 
@@ -98,6 +98,7 @@ def execute(pipeline: str | None, options: dict[str, Any]) -> int:
     tracker = Tracker(options.pop("experiment", None))
     with tracker.command("study") as run, tempfile.TemporaryDirectory(prefix="missfit-") as scratch:
         settings, folder = resolve(pipeline or "impute_vs_ignore", options), Path(scratch, "outputs")
+        prepare_out(settings.out)
         results = _results(tracker, run, settings, Path(scratch))
         wins, advice = dominance(results), recommendations(results)
         folder.mkdir()

@@ -52,9 +52,8 @@ def perform(job: Job, run: Run, folder: Path) -> None:
     found = search(data, settings, job.workers, first, RunJournal(job.tracker, run, "trial", job.tags), told)
     model, objective = found.model, Objective.of(settings).name
     if found.blend:
-        job.note(
-            f"Cross-validated {objective}: blend {found.blend.nested_loss:.4f}, best single trial {found.single.nested_loss:.4f}."
-        )
+        losses = f"blend {found.blend.nested_loss:.4f}, best single trial {found.single.nested_loss:.4f}"
+        job.note(f"Cross-validated {objective}: {losses}.")
     job.note(f"The winner is {model}.")
     baseline = baseline_of(model, data, found.confusion, job.split.description.roles.group, job.workers)
     save(Saved(model, baseline), folder / "model")

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class RunJournal(Journal):
         run = self._children.known.get(trial.name)
         if run is None or STATE not in run.data.tags:
             return None
-        state, scores = run.data.tags[STATE], None
+        state, scores = cast(Any, run.data.tags[STATE]), None
         if run.info.status == "KILLED":  # it was logged whole, but not yet closed
             self._client.set_terminated(run.info.run_id, "FAILED" if state == "failed" else "FINISHED")
         if state == "complete":

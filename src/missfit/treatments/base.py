@@ -40,6 +40,10 @@ class Rows:
     def holding(self, values: np.ndarray) -> Rows:
         return replace(self, values=values)
 
+    def as_numbers(self, values: np.ndarray) -> Rows:
+        """The same rows under other columns, none of them categorical."""
+        return replace(self, values=values, categorical=np.zeros(values.shape[1], bool))
+
     @property
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes, self.weights, self.classes)
@@ -67,7 +71,7 @@ class OneHot:
                 np.argsort(-counts, kind="stable")[: 1 if len(seen) == 2 and not both_of_two else MOST_LEVELS]
             ]
             levels += commonest.tolist() or [0.0]
-            sources += [column] * (len(levels) - len(sources))
+            sources += [int(column)] * (len(levels) - len(sources))
         return cls(np.flatnonzero(~categorical), np.array(sources, int), np.array(levels))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
@@ -93,6 +97,11 @@ def typical(values: np.ndarray, categorical: np.ndarray, median: bool) -> np.nda
 
 def filled(values: np.ndarray, fills: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(values), fills.astype(values.dtype), values)
+
+
+def margin_shares(margins: np.ndarray) -> np.ndarray:
+    """Uncalibrated probabilities from one margin for two classes, or from one for each of more."""
+    return softmax(np.hstack([-margins, margins]) if margins.shape[1] == 1 else 2 * margins, axis=1)
 
 
 class TableEstimator(BaseEstimator):
@@ -217,8 +226,7 @@ class Adapted(Classifier):
         if hasattr(self.estimator_, "predict_proba"):
             proba[:, self.seen_] = self.estimator_.predict_proba(values)
         else:
-            margins = self.estimator_.decision_function(values)
-            proba[:, self.seen_] = softmax(np.c_[-margins, margins] if margins.ndim == 1 else 2 * margins, axis=1)
+            proba[:, self.seen_] = margin_shares(self.estimator_.decision_function(values).reshape(len(values), -1))
         return proba
 
     def __sklearn_tags__(self) -> Tags:

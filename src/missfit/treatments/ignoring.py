@@ -57,7 +57,9 @@ class NativeClassifier(Wrapper):
         return self
 
     def proba(self, values: np.ndarray) -> np.ndarray:
-        return self.estimator_.proba(values if np.isnan(self.fills_).all() else filled(values, self.fills_))
+        return self.estimator_.proba(
+            filled(values, self.fills_) if np.isnan(values[:, ~np.isnan(self.fills_)]).any() else values
+        )
 
 
 class CompleteCaseClassifier(Wrapper):

@@ -1,0 +1,58 @@
+"""Columns that set each sensor against the sensors that usually move with it.
+
+A fault often shows as two readings that disagree while each looks normal, and a tree, which cuts one column at a
+time, needs very many rows to see that.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+PARTNERS, MOST_PAIRS, SAMPLE = 3, 192, 4_000
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    """(a - b) / (|a| + |b|) for pairs of raw readings with a high rank correlation. A gap in either is a gap."""
+
+    first: np.ndarray
+    second: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> Contrasts:
+        ranks = pd.DataFrame(values).rank(pct=True).to_numpy() - 0.5
+        present = (~np.isnan(ranks)).astype(float)
+        ranks = np.nan_to_num(ranks)
+        # Each pair is measured on the rows that have both, and shrunk where those are few.
+        spread = (ranks**2).T @ present
+        likeness = ranks.T @ ranks / (np.sqrt(spread * spread.T) + 0.1)
+        np.fill_diagonal(likeness, -1)
+        columns, pairs = np.arange(len(likeness)), dict[tuple[int, int], None]()
+        for partners in np.argsort(-likeness, axis=1, kind="stable").T[: min(PARTNERS, len(columns) - 1)]:
+            for column in np.argsort(-likeness[columns, partners], kind="stable"):
+                pairs[min(column, partners[column]), max(column, partners[column])] = None
+        first, second = np.array(list(pairs)[:MOST_PAIRS], int).reshape(-1, 2).T
+        return cls(first.copy(), second.copy())
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        first, second = values.take(self.first, axis=1) / 2, values.take(self.second, axis=1) / 2
+        return (first - second) / (np.abs(first) + np.abs(second) + np.float32(1e-30))
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """How far each filled, scaled reading is from what all the others predict, in units of the usual distance."""
+
+    projection: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray, precision: np.ndarray, scale: np.ndarray) -> Residuals:
+        projection = precision / scale[:, None]
+        spread = (values @ projection).std(axis=0)
+        return cls(projection / np.where(spread > 0, spread, 1))
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        return (values[:, : len(self.projection)] @ self.projection).astype(values.dtype)
