@@ -33,7 +33,7 @@ OPTIONS = {
     "outage": ("SHARE", "the share of readings that you expect an outage to take (default 0.3; 0 for none)"),
     "classifiers": ("NAMES", "classifiers to use; one name gives a single, simple model"),
     "treatments": ("NAMES", "missing-value treatments to use"),
-    "trials": ("N", "trials in the search (default: 16 to 32, by the table's size)"),
+    "trials": ("N", "trials in the search (default: 16 or 24, by the table's size)"),
     "timeout": ("SECONDS", "start no further batch of trials after this long"),
     "seed": ("N", "the seed of every random choice (default 0)"),
     "model-name": ("NAME", "the name in the registry"),

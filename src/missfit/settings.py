@@ -97,7 +97,7 @@ class SearchSettings(GridSettings):
 
 
 class Published(Section):
-    """A paper's printed values, by table; rows are lists in the order that docs/pipelines.md gives."""
+    """A paper's printed values, by table; rows are lists in the order that pipelines/aps_paper.yaml gives."""
 
     invariant: dict[str, list[float]] = {}
     classes: dict[str, list[int]] = {}

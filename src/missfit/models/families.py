@@ -46,6 +46,8 @@ class Family:
     in_search: bool = True
     """Out of the grid or the search, it joins them only when named."""
     slow_to_score: bool = False
+    slow_to_fit: bool = False
+    """A slow one joins a blend, or trains on masked copies, only on small tables."""
 
     @property
     def defaults(self) -> dict[str, Any]:
@@ -89,12 +91,14 @@ FAMILIES = {
         takes_gaps=True,
         needs_scaling=False,
         most_rows=50_000,
+        slow_to_fit=True,
     ),
     "extra_trees": Family(
         lambda **chosen: Forest(extra=True, **chosen),
         {"min_leaf": Range(2, 1, 12), "column_power": Range(0.6, 0.4, 0.8)},
         most_rows=50_000,
         in_grid=False,
+        slow_to_fit=True,
     ),
     "c45": Family(lambda seed: C45(), takes_gaps=True, needs_scaling=False, in_grid=False, in_search=False),
     "1nn": Family(

@@ -12,17 +12,17 @@ MAJORITY_PER_RARE = 10
 SMOTE_NEIGHBOURS = 5
 
 
-def masked_copies(rows: Rows, outage: float, rng: np.random.Generator) -> Rows:
+def masked_copies(rows: Rows, outage: float, rng: np.random.Generator, plenty: int = 1) -> Rows:
     """Rows drawn again and again, each copy losing cells at its own rate. Rare classes get the most copies."""
     counts = np.bincount(rows.codes)
-    total = max(len(rows.codes), min(20 * len(rows.codes), 8_000, 2_000_000 // rows.values.shape[1]))
+    total = max(len(rows.codes), plenty * min(20 * len(rows.codes), 8_000, 2_000_000 // rows.values.shape[1]))
     drawn = np.rint(total * np.sqrt(counts) / np.sqrt(counts).sum()).astype(int)
     copies = rows.take(
         np.concatenate(
             [np.resize(rng.permutation(np.flatnonzero(rows.codes == code)), n) for code, n in enumerate(drawn)]
         )
     )
-    return copies.holding(damage(copies.values, uneven_cells, outage * 1.1, rng))
+    return copies.holding(damage(copies.values, uneven_cells, min(0.5, 1.25 * outage), rng))
 
 
 def rebalanced(rows: Rows, imbalance: str, seed: int) -> Rows:

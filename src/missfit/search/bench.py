@@ -62,7 +62,8 @@ class Bench:
         return rows if len(self.folds[fold][0]) == len(data.codes) else rows.take(self.folds[fold][0])
 
     def _masked(self, fold: int) -> Rows:
-        return masked_copies(self._training(fold), self.outage, np.random.default_rng([self.seed, fold, 1]))
+        plenty = 1 if len(self.folds[fold][1]) else 3  # the final fit is made once, so it can afford more copies
+        return masked_copies(self._training(fold), self.outage, np.random.default_rng([self.seed, fold, 1]), plenty)
 
     def _validation(self, fold: int) -> np.ndarray:
         values, rng = self.data.values[self.folds[fold][1]], np.random.default_rng([self.seed, fold, 2])

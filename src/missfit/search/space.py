@@ -57,7 +57,7 @@ class Space:
         self.rows, self.width = min(len(data.codes), settings.search_rows), data.values.shape[1]
         self.classifiers = list(settings.classifiers or [name for name, each in FAMILIES.items() if each.in_search])
         self.treatments = list(settings.treatments or filter(self._suits, [*IMPUTERS, *WRAPPERS]))
-        self._data = data
+        self.small, self._data = self.rows * self.width <= SMALL_TABLE, data
 
     def _suits(self, treatment: str) -> bool:
         limits = {
@@ -85,7 +85,7 @@ class Space:
             | dict.fromkeys(start.switches, True)
             | {f"{start.classifier}.{name}": value for name, value in start.hyperparameters.items()}
             for start in STARTS
-            if start.classifier in self.classifiers and (self.rows * self.width <= SMALL_TABLE or not start.small_only)
+            if start.classifier in self.classifiers and (self.small or not start.small_only)
         ]
         for name in self.settings.classifiers or ():
             treatment = "native" if FAMILIES[name].takes_gaps else "regression"
@@ -99,6 +99,8 @@ class Space:
         if treatment == "native" and not family.takes_gaps:
             treatment = next((each for each in self.treatments if each != "native"), "median")
         scaled = family.needs_scaling or treatment == "regression"
+        may_mask = self.small or not family.slow_to_fit or len(self.classifiers) == 1
+        may_mask &= self.settings.outage > 0 and treatment not in ("complete", "reduced")
         return Recipe(
             classifier=name,
             treatment=treatment,
@@ -108,7 +110,7 @@ class Space:
             cross_checks=point["cross_checks"]
             and (treatment == "regression" or (treatment == "native" and not scaled)),
             imbalance="none" if imbalance == "smote" and treatment in WRAPPERS else imbalance,
-            masked=point["masked"] and self.settings.outage > 0 and treatment not in ("complete", "reduced"),
+            masked=point["masked"] and may_mask,
             hyperparameters={each: point[f"{name}.{each}"] for each in family.space},
         )
 

@@ -25,7 +25,7 @@ BATCH = 4
 
 def default_trials(space: Space) -> int:
     cells = space.rows * space.width
-    return 32 if cells <= 200_000 else 24 if cells <= 500_000 else 16
+    return 24 if cells <= 200_000 else 16
 
 
 def _ask(study: optuna.Study, space: Space, lowest_cutoff: float, seed: int) -> tuple[optuna.Trial, Trial]:
