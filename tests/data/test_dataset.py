@@ -27,6 +27,12 @@ def test_dates_and_identifiers_are_left_out_and_named_but_numbers_never_are(tmp_
     assert any("tag" in note for note in description.notes)
 
 
+@pytest.mark.parametrize("form", ["%d.%m.%Y", "%m/%d/%Y %H:%M", "%d %b %Y", "%Y-%m-%dT%H:%M:%SZ"])
+def test_a_date_is_known_however_it_is_written(form, tmp_path):
+    frame = boilers().assign(seen=lambda rows: pd.to_datetime(rows["seen"]).dt.strftime(form))
+    assert split_of(frame, tmp_path).description.roles.left_out["seen"] == "a date"
+
+
 def test_an_ignored_column_may_hold_anything_and_its_numbers_name_no_machine(tmp_path):
     frame = boilers().assign(heat=["approx 7.5", *range(299)])
     split = split_of(frame, tmp_path, ignore=("heat", "pressure"))

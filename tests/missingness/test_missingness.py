@@ -74,6 +74,13 @@ def test_gaps_depend_on_what_the_mechanism_says():
     assert set(MECHANISMS["sensors"](values, 0.5, rng).mean(axis=0)) == {0, 1}
 
 
+def test_a_pattern_that_training_hardly_showed_is_not_familiar():
+    gaps = np.zeros((1000, 2), bool)
+    gaps[:50, 0], gaps[-2:, 1] = True, True
+    common, rare = KnownPatterns.of(gaps, np.ones(2)).novelty(np.eye(2, dtype=bool))
+    assert (common, rare) == (0, 0.5)
+
+
 def test_novelty_is_zero_for_a_known_pattern_and_grows_with_a_sensors_importance():
     known = KnownPatterns.of(np.array([[0, 0, 0], [0, 0, 1]], bool), np.array([9.0, 1, 0]))
     usual, vital, minor = known.novelty(np.array([[0, 0, 1], [1, 0, 0], [0, 1, 0]], bool))

@@ -20,7 +20,7 @@ from missfit.search.workers import Workers
 LEVELS = (10, 20, 30, 40, 50)
 KINDS = {"cells": "cells", "columns": "sensors"}
 CURVE_CELLS = 1_100_000
-SENSOR_CELLS = 30_000_000
+SENSOR_CELLS = 50_000_000
 
 
 @dataclass(frozen=True)

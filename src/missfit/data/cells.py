@@ -16,6 +16,8 @@ import pyarrow.compute as pc
 Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
 GAPS = ("", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "\\n")
+USUAL_GAPS = ("", "na", "NA", "?")
+"""As they are most often spelt. The quick paths know these, and leave the rest to the thorough one."""
 # These can only be gaps among numbers; among text, "none" is a fair category.
 NUMBER_GAPS = (*GAPS, "none", "#div/0!", "#value!", "#num!", "#ref!", "#null!")
 LARGEST = float(np.finfo(np.float32).max)
@@ -145,7 +147,7 @@ def numbers(cells: Cells, notation: Notation) -> np.ndarray:
         cast = None
         if notation.mark == ".":
             with contextlib.suppress(pa.ArrowInvalid):
-                cast = _without(cells, ("", "na", "NA", "?")).cast(pa.float64())
+                cast = _without(cells, USUAL_GAPS).cast(pa.float64())
         cells = _parse(cells, notation) if cast is None else cast
     return without_markers(np.asarray(cells.cast(pa.float64(), safe=False)), notation)
 
@@ -176,4 +178,4 @@ def looks_numeric(cells: Cells, notation: Notation) -> bool:
     # "7.5 bar" in every row is a measurement, which must not pass as categories.
     units = pc.extract_regex(distinct, _WITH_UNIT).drop_null()
     kinds = pc.unique(pc.binary_join_element_wise(units.field("before"), units.field("after"), ""))
-    return len(units) > max(10, 0.9 * len(distinct)) and len(kinds) <= 2
+    return len(units) > max(10, 0.9 * len(distinct)) and len(kinds) <= 2 and any(kinds.to_pylist())

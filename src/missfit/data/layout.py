@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import csv
 import io
+import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from missfit.data.cells import key, number_pattern
+from missfit.data.cells import USUAL_GAPS, key, number_pattern
 from missfit.errors import InputError, listed, nearest_names
 
 SEPARATORS = ",;\t|"
 _DOT, _COMMA = (re.compile(number_pattern(mark, grouped=True)) for mark in ".,")
+_PLAIN = re.compile("|".join([number_pattern(".", grouped=False), *(f"{re.escape(gap)}$" for gap in USUAL_GAPS)]))
 _ATTRIBUTE = re.compile(r"""\s*@attribute\s+(?:'([^']*)'|"([^"]*)"|(\S+))""", re.IGNORECASE)
 
 
@@ -25,6 +27,8 @@ class Layout:
     separator: str = ","
     quote: str = '"'
     decimal: str = "."
+    numeric: frozenset[int] = frozenset()
+    """Columns whose first rows hold plain numbers and nothing else."""
 
 
 def is_number(cell: str) -> bool:
@@ -33,16 +37,16 @@ def is_number(cell: str) -> bool:
 
 def decimal_mark(rows: Sequence[Sequence[str]]) -> str:
     """The mark that most cells prove: `7,5` proves a comma, `1,234` proves nothing."""
-    cells = [cell.strip() for row in rows for cell in row if "," in cell or "." in cell][:2000]
+    cells = itertools.islice((cell.strip() for row in rows for cell in row if "," in cell or "." in cell), 2000)
     return "," if sum(bool(_COMMA.match(cell)) - bool(_DOT.match(cell)) for cell in cells) > 0 else "."
 
 
 def _filled(row: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return len(row) - [*map(str.strip, row)].count("")
 
 
 def _usual_width(rows: Sequence[Sequence[str]]) -> int:
-    widths = Counter(len(row) for row in rows if _filled(row))
+    widths = Counter(len(row) for row in rows if any(map(str.strip, row)))
     return max(widths, key=lambda width: widths[width] * width, default=0)
 
 
@@ -87,19 +91,17 @@ def header_names(file: str, rows: Sequence[Sequence[str]], at: int, found: int) 
     return [cell.strip() for cell in header]
 
 
-def _arff_layout(lines: list[str], data_line: int) -> Layout:
-    names = ["".join(found.groups("")) for line in lines[:data_line] if (found := _ATTRIBUTE.match(line))]
-    single = any("'" in line for line in lines[data_line:] if not line.startswith("%"))
-    return Layout(names, data_line + 1, quote="'" if single else '"')
+def _arff_layout(header: str, rows: str) -> Layout:
+    lines = header.splitlines()
+    names = ["".join(found.groups("")) for line in lines if (found := _ATTRIBUTE.match(line))]
+    return Layout(names, len(lines) + 1, quote="'" if re.search(r"(?m)^[^%\n]*'", rows) else '"')
 
 
 def settle(file: str, head: str, expected: Sequence[str]) -> Layout:
     """`expected` is the target's name in training, and the model's columns at prediction."""
-    lines = [line for _, line in zip(range(25_000), io.StringIO(head, newline=None), strict=False)]
-    for at, line in enumerate(lines):
-        if len(line) < 20 and line.strip().lower() == "@data":
-            return _arff_layout(lines, at)
-    lines = lines[:300]
+    if "@" in head and (data := re.search(r"(?im)^[ \t]*@data\s*$", head)):
+        return _arff_layout(head[: data.start()], head[data.end() :])
+    lines = list(itertools.islice(io.StringIO(head, newline=None), 300))
     readings = []
     for separator in [each for each in SEPARATORS if any(each in line for line in lines)] or [","]:
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -120,4 +122,8 @@ def settle(file: str, head: str, expected: Sequence[str]) -> Layout:
         names += [""] * (width - len(names))
     elif width and not _filled(names[width:]):
         names = names[:width]
-    return Layout(names, lines_above, separator, decimal=decimal_mark(rows[at + 1 :]))
+    mark, first = decimal_mark(rows[at + 1 :]), [row for row in rows[at + 1 : at + 21] if len(row) == len(names)]
+    plain = [any(cells) and all(map(_PLAIN.match, cells)) for cells in zip(*first, strict=True)] if mark == "." else []
+    return Layout(
+        names, lines_above, separator, decimal=mark, numeric=frozenset(itertools.compress(range(len(names)), plain))
+    )

@@ -101,6 +101,11 @@ def read_labelled(
     named = [name for name in names if name]
     target = find_column(target or ("class" if "class" in named else named[-1]), names, path.name)
     notation = replace(notation, seen=source.decimal)
+    kinds = {**(numeric or {}), **dict.fromkeys([*text, target], False)}
+    found = cells.match_names(list(kinds), names)
+    source.verbatim = (
+        {at for name, at in found.items() if not kinds[name]} if notation.mark == "." else set(range(len(names)))
+    )
     table = source.whole()
     label = table.column(names.index(target))
     keep = cells.text(label, notation).notna().to_numpy()
@@ -122,12 +127,13 @@ def read_labelled(
     for at, name in enumerate(names):
         if not name and not _blank(table.select([at])).all():
             notes.append(f"{path.name}: left out column {at + 1}, which has no name.")
-    renamed = {at: name for name, at in cells.match_names(list(numeric or ()), names).items()}
-    columns = {renamed.get(at, name): table.column(at) for at, name in enumerate(names) if name and name != target}
-    target = renamed.get(names.index(target), target)
-    as_text = [*cells.match_names(list(text), named).values()]
-    kinds = {**(numeric or {}), **{named[at]: False for at in as_text}, target: False}
-    columns[target] = table.column(names.index(find_column(target, names, path.name)))
+    # A test file's columns take the training file's spelling.
+    spelt = names.copy()
+    for name, at in cells.match_names(list(numeric or ()), names).items():
+        spelt[at] = name
+    order = sorted((at for at, name in enumerate(names) if name), key=lambda at: names[at] == target)
+    columns = {spelt[at]: table.column(at) for at in order}
+    kinds = {spelt[at]: kinds[name] for name, at in found.items()}
     return replace(typed(columns, kinds, notation, place, set(filter(unused, columns))), notes=notes)
 
 

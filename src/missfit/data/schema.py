@@ -67,14 +67,18 @@ class Schema:
             raise InputError(f"The rows have none of the model's columns ({listed(self.names, 4)}).")
         if len(set(given)) < len(given) and (twice := [name for name in found if given.count(name) > 1]):
             raise InputError(f"The rows have two columns named '{twice[0]}'.")
-        values: np.ndarray = np.full((len(frame), len(self.names)), np.nan, dtype)
+        values: np.ndarray = np.empty((len(frame), len(self.names)), dtype)
+        values[:, [at for at, name in enumerate(self.names) if name not in found]] = np.nan
         places = [at for at, name in enumerate(self.names) if name in found and name not in self.categories]
         if places:
             sources = [found[self.names[at]] for at in places]
             block = self._numbers(frame if sources == list(range(len(given))) else frame.take(sources, axis=1))
+            run = slice(places[0], places[-1] + 1) if places[-1] - places[0] < len(places) else places
             with np.errstate(over="ignore"):
-                values[:, slice(None) if len(places) == len(self.names) else places] = block
-            values[np.abs(values) > cells.LARGEST] = np.nan
+                for start in range(0, len(block), 512):  # a frame lies column by column; turn it within the cache
+                    part = block[start : start + 512].astype(dtype)
+                    part[np.isinf(part)] = np.nan
+                    values[start : start + 512, run] = part
         for name in self.categories.keys() & found.keys():
             values[:, self.names.index(name)] = self._codes(name, frame.iloc[:, found[name]])
         return values

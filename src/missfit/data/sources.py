@@ -10,7 +10,7 @@ import itertools
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,6 +22,7 @@ import pyarrow.parquet
 from bs4.dammit import UnicodeDammit
 
 from missfit.data import layout
+from missfit.data.cells import USUAL_GAPS
 from missfit.data.files import readable
 from missfit.data.limits import check_limit
 from missfit.errors import InputError, listed
@@ -64,6 +65,8 @@ class Source(ABC):
     def __init__(self, path: Path, streaming: bool) -> None:
         self.path, self.streaming = path, streaming
         self.notes: list[str] = []
+        self.verbatim: set[int] = set()
+        """Columns whose cells must come as they were written, even if they look like numbers."""
 
     def _open(self) -> IO[bytes]:
         return _unpacked(self.path, self.streaming)
@@ -90,6 +93,7 @@ class Source(ABC):
 class TextSource(Source):
     def __init__(self, path: Path, streaming: bool, expected: Sequence[str]) -> None:
         super().__init__(path, streaming)
+        self._quoted = streaming  # only a quoted cell can hold a line break, and looking for those slows the parser
         head, sample, lines = self._scan()
         # A byte-order mark decides, and then this order. Statistical detectors misread a lone ° or minus sign.
         self.encoding = UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252"]).original_encoding or "utf-8"
@@ -106,7 +110,7 @@ class TextSource(Source):
         size = lines = 0
         with self._open() as stream:
             while block := stream.read(BLOCK):
-                head = head or block
+                head, self._quoted = head or block, self._quoted or b'"' in block or b"'" in block
                 if not sample and not block.isascii():
                     sample = block if b"\0" in block[:100] else block + stream.readline(BLOCK)
                 if not self.streaming:
@@ -137,31 +141,33 @@ class TextSource(Source):
         return "skip"
 
     @contextlib.contextmanager
-    def _parser(self) -> Iterator[dict[str, Any]]:
-        found, width = self.layout, len(self.names)
-        columns = [str(at) for at in range(width)]
+    def _arguments(self, numeric: Collection[int] = ()) -> Iterator[dict[str, Any]]:
+        found = self.layout
+        types = {str(at): pa.float64() if at in numeric else pa.string() for at in range(len(self.names))}
+        with self._open() as stream:
+            yield {
+                "input_file": stream,
+                "read_options": pyarrow.csv.ReadOptions(
+                    skip_rows=found.lines_above, column_names=list(types), encoding=self.encoding, block_size=BLOCK
+                ),
+                "parse_options": pyarrow.csv.ParseOptions(
+                    delimiter=found.separator,
+                    quote_char=found.quote,
+                    newlines_in_values=self._quoted,
+                    invalid_row_handler=self._skip_remarks,
+                ),
+                "convert_options": pyarrow.csv.ConvertOptions(column_types=types, null_values=USUAL_GAPS),
+            }
+
+    @contextlib.contextmanager
+    def _naming_the_line(self) -> Iterator[None]:
         try:
-            with self._open() as stream:
-                yield {
-                    "input_file": stream,
-                    "read_options": pyarrow.csv.ReadOptions(
-                        skip_rows=found.lines_above, column_names=columns, encoding=self.encoding, block_size=BLOCK
-                    ),
-                    "parse_options": pyarrow.csv.ParseOptions(
-                        delimiter=found.separator,
-                        quote_char=found.quote,
-                        newlines_in_values=True,
-                        invalid_row_handler=self._skip_remarks,
-                    ),
-                    "convert_options": pyarrow.csv.ConvertOptions(
-                        column_types=dict.fromkeys(columns, pa.string()), null_values=[""], strings_can_be_null=True
-                    ),
-                }
+            yield
         except pa.ArrowInvalid:
-            line = 0
+            line, width = 0, len(self.names)
             with contextlib.suppress(csv.Error):
                 for line, row in self._records():
-                    if len(row) != width and not self._is_remark(len(row), found.separator.join(row)):
+                    if len(row) != width and not self._is_remark(len(row), self.layout.separator.join(row)):
                         problem = f"line {line} has {len(row)} cells, and the header has {width}"
                         raise InputError(f"{self.path.name}: {problem}. Mend that line.") from None
             if not line:
@@ -169,11 +175,15 @@ class TextSource(Source):
             raise
 
     def _whole(self) -> pa.Table:
-        with self._parser() as arguments:
+        # Numbers are read much quicker by the parser itself, but only text can show which cell is at fault.
+        with contextlib.suppress(pa.ArrowInvalid), self._arguments(self.layout.numeric - self.verbatim) as arguments:
+            return pyarrow.csv.read_csv(**arguments)
+        self.notes.clear()
+        with self._naming_the_line(), self._arguments() as arguments:
             return pyarrow.csv.read_csv(**arguments)
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
-        with self._parser() as arguments, pyarrow.csv.open_csv(**arguments) as reader:
+        with self._naming_the_line(), self._arguments() as arguments, pyarrow.csv.open_csv(**arguments) as reader:
             yield from reader
 
     def place(self, record: int) -> str:

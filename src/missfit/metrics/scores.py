@@ -56,8 +56,16 @@ def resamples(codes: np.ndarray, groups: np.ndarray | None, seed: int) -> Iterat
 
 
 def intervals(outcome: Outcome, groups: np.ndarray | None, seed: int) -> dict[str, tuple[float, float]]:
-    """95% percentile intervals."""
-    drawn = [outcome.scores(weights) for weights in resamples(outcome.codes, groups, seed)]
+    """95% percentile intervals. `saving` is what the model gains on the best single answer for all rows."""
+    alike = [np.full(len(outcome.codes), code) for code in range(outcome.classes)]
+
+    def cost(decided: np.ndarray, weights: np.ndarray | None = None) -> float:
+        return float(outcome.costs.of(confusion(outcome.codes, decided, outcome.classes, weights)))
+
+    plain, drawn = min(alike, key=cost), []
+    for weights in resamples(outcome.codes, groups, seed):
+        scores = outcome.scores(weights)
+        drawn.append(scores | {"saving": cost(plain, weights) - scores["cost"]})
     found = {}
     for name in drawn[0]:
         values = [scores[name] for scores in drawn if np.isfinite(scores[name])]

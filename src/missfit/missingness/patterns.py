@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-REMEMBERED = 256
+COMMON = 0.005
+"""A pattern in under this share of training rows is not familiar: seen again, it is more likely an outage."""
 
 
 def distinct_patterns(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -50,7 +51,8 @@ class KnownPatterns:
     @classmethod
     def of(cls, gaps: np.ndarray, importance: np.ndarray) -> KnownPatterns:
         share = 0.25 / len(importance) + 0.75 * importance / max(importance.sum(), 1e-12)
-        return cls(commonest_patterns(gaps, REMEMBERED)[0], np.ceil(share * 2**20).astype(np.float32))
+        patterns, counts = commonest_patterns(gaps, round(1 / COMMON))
+        return cls(patterns[counts >= min(counts[0], COMMON * len(gaps))], np.ceil(share * 2**20).astype(np.float32))
 
     def novelty(self, gaps: np.ndarray) -> np.ndarray:
         """From 0 to 1: the weighted share of columns in which a row differs from the nearest known pattern."""

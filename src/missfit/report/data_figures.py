@@ -49,12 +49,12 @@ def sorted_missing(found: Profile, agreement: pd.DataFrame, cutoffs: Mapping[str
 
 def gap_patterns(gaps: np.ndarray, names: Sequence[str]) -> Figure:
     figure, axes = panel("The commonest gap patterns", y="share of rows")
-    shares = gaps.mean(axis=0)
-    columns = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+    patterns, counts = commonest_patterns(gaps, 12)
+    columns = np.argsort(-gaps.mean(axis=0), kind="stable")
+    columns = columns[patterns.any(axis=0)[columns]]
     if not len(columns):
         say(axes, "The training rows have no gaps.")
         return figure
-    patterns, counts = commonest_patterns(gaps, 12)
     axes.imshow(
         patterns[:, columns],
         aspect="auto",
@@ -68,7 +68,7 @@ def gap_patterns(gaps: np.ndarray, names: Sequence[str]) -> Figure:
     if len(columns) <= 24:
         axes.set_xticks(range(len(columns)), short([names[at] for at in columns], 16), rotation=90, fontsize=8)
     else:
-        axes.set_xlabel(f"the {len(columns)} sensors with gaps, emptiest first")
+        axes.set_xlabel(f"the {len(columns)} sensors in these patterns, emptiest first")
     axes.grid(False)
     return figure
 

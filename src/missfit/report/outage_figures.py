@@ -21,8 +21,11 @@ def curves(table: pd.DataFrame, baselines: Mapping[str, Mapping[str, float]]) ->
         if name != "cost":
             each.set_ylim(min(0, table[name].min()), 1.03)
     cheapest = min(baselines, key=lambda name: baselines[name]["cost"])
-    axes[0].axhline(baselines[cheapest]["cost"], color=GREY, lw=1, ls="--", label=f"no model: {cheapest}")
-    axes[0].set_ylim(0, 1.08 * max(baselines[cheapest]["cost"], table["cost"].max(), 1))
+    plain, top = baselines[cheapest]["cost"], max(table["cost"].max(), 1)
+    shown = plain < 3 * top  # from far above, it would flatten the curves
+    label = f"{cheapest}: {plain:,.0f}{'' if shown else ', off the scale'}"
+    axes[0].axhline(plain, color=GREY, lw=1, ls="--", label=label)
+    axes[0].set_ylim(0, 1.1 * max(plain * shown, top))
     axes[0].yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
     figure.legend(loc="outside lower center", ncols=3)
     return figure

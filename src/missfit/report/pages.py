@@ -24,6 +24,7 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters |= {
     "number": words.number,
+    "rate": words.rate,
     "listed": listed,
     "percent": lambda share, digits=0: f"{share:.{digits}%}",
 }
@@ -41,7 +42,7 @@ def run_report(path: Path, folders: Sequence[Path], profile: words.Facts, result
     # Too small to tell from nothing: under half a percent of the cost, and hardly a decision changed.
     spare = [
         row["lost"]
-        for row in reversed(single)
+        for row in sorted(single, key=lambda row: (row["decisions_changed"], abs(row["extra_cost"])))
         if row["extra_cost"] <= 0.005 * result["test"]["cost"] and row["decisions_changed"] <= 0.002
     ]
     _write(

@@ -39,8 +39,9 @@ def _curves(outcome: Outcome, labels: Sequence[str]) -> dict[str, Figure]:
     lift_axes.axhline(1, color=GREY, lw=0.8, ls=":")
     recall_axes.set(xlim=(-0.02, 1.02), ylim=(0, 1.03))
     percent(roc_axes.xaxis, roc_axes.yaxis, recall_axes.xaxis, recall_axes.yaxis, lift_axes.xaxis)
-    for axes in (roc_axes, recall_axes, lift_axes):
-        axes.legend()
+    roc_axes.legend(loc="lower right")
+    recall_axes.legend()
+    lift_axes.legend()
     return {"roc": roc, "precision_recall": recall, "lift": lift}
 
 
@@ -97,7 +98,7 @@ def _cost(outcome: Outcome) -> Figure:
     axes.set(xscale="log", xlim=(max(min(1e-3, outcome.threshold / 10), 1e-9), 1), ylim=(0, top))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
-    axes.legend(loc="upper right", frameon=True, edgecolor="none")
+    figure.legend(loc="outside lower center", ncols=2)
     return figure
 
 

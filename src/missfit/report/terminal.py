@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from missfit.report.words import Facts, coverage, number, outage_cost
+from missfit.report.words import Facts, coverage, number, outage_cost, rate
 
 COLUMNS = {"cost": "cost", "recall": "recall", "precision": "precision", "mcc": "MCC", "auc": "AUC"}
 
 
 def result_table(result: Facts) -> list[str]:
     def cells(scores: Facts) -> list[str]:
-        return [
-            number(scores.get(name)) if name == "cost" or scores.get(name) is None else f"{scores[name]:.3f}"
-            for name in COLUMNS
-        ]
+        return [(number if name == "cost" else rate)(scores.get(name)) for name in COLUMNS]
 
     test = result["test"]
     rows = {f"{test['rows']:,} test rows": list(COLUMNS.values()), "the winner": cells(test)}

@@ -20,6 +20,10 @@ def number(value: Any, digits: int = 3) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 or value == int(value) else f"{value:.{digits}f}"
 
 
+def rate(value: float | None) -> str:
+    return "-" if value is None or math.isnan(value) else f"{value:.3f}"
+
+
 def cheapest_baseline(result: Facts) -> tuple[str, float]:
     name = min(result["baselines"], key=lambda name: result["baselines"][name]["cost"])
     return name, result["baselines"][name]["cost"]
@@ -30,7 +34,7 @@ def outage_cost(result: Facts, kind: str) -> float:
 
 
 def verdict(result: Facts) -> list[str]:
-    test, (low, high), (plain, plain_cost) = result["test"], result["intervals"]["cost"], cheapest_baseline(result)
+    test, (low, high), (plain, _) = result["test"], result["intervals"]["cost"], cheapest_baseline(result)
     if "tp" in test:
         failures = f"{test['tp'] + test['fn']:,} '{result['labels'][1]}' rows"
         caught = f"catches {test['tp']:,} of the {failures}, with {test['fp']:,} false alarms"
@@ -38,11 +42,11 @@ def verdict(result: Facts) -> list[str]:
         caught = f"decides {test['accuracy']:.1%} rightly"
     spends = "costs {}" if result["costs"]["given"] else "is {} errors"
     others = " and ".join(f'{number(scores["cost"])} for "{name}"' for name, scores in result["baselines"].items())
-    sure = "clearly" if high < plain_cost else "not clearly"
+    sure = "clearly" if result["intervals"]["saving"][0] > 0 else "not clearly"
     return [
         f"On {test['rows']:,} test rows that played no part in any choice, it {caught}.",
         f"That {spends.format(number(test['cost']))}, against {others}.",
-        f'The 95% interval is {low:,.0f} to {high:,.0f}, so it is {sure} better than "{plain}".',
+        f'The 95% interval is {low:,.0f} to {high:,.0f}; row for row, it is {sure} better than "{plain}".',
     ]
 
 
@@ -75,6 +79,9 @@ def worries(profile: Facts, result: Facts) -> list[str]:
         found.append(f'It makes no fewer errors than "{plain}". {advice}')
     elif (damaged := max(outage_cost(result, kind) for kind in ("cells", "columns"))) > 1.5 * test["cost"]:
         found.append(f"An outage of 30% raises the cost from {number(test['cost'])} to {damaged:,.0f}.")
+    if (dearest := result["dearest_loss"])["extra_cost"] > 0.5 * max(test["cost"], plain_cost / 10):
+        lost = listed(dearest["lost"].split(", "), 3)
+        found.append(f"Losing {lost} would add about {dearest['extra_cost']:,.0f} to the cost.")
     if "tp" in test and (failures := test["tp"] + test["fn"]) < FEW_FAILURES:
         found.append(f"The test rows hold only {failures} failures, so one more miss would move every figure.")
     if profile["gaps_disagree"]:

@@ -131,4 +131,4 @@ def announce(trial: Trial, position: str, objective: str) -> None:
         result = f"{objective} {trial.loss:.4f}, AUC {trial.metrics['cv_auc']:.3f}"
     else:
         result = f"{trial.state} {trial.error}".strip()
-    log.info("  %s  %s: %s", position, trial.name if trial.group else trial.recipe, result)
+    log.info("  %s  %s: %s", position, trial.name if trial.group else f"{trial.name} ({trial.recipe})", result)

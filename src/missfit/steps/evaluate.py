@@ -59,7 +59,8 @@ def _outages(
         metrics=at_30 | {"outage_worst_sensor_cost": losses.loc[losses["sensors"] == 1, "extra_cost"].max()},
         curves=by_kind,
     )
-    return {"outage": curves.to_dict("records"), "sensor_losses": losses.to_dict("records")}
+    ranked = losses.to_dict("records")
+    return {"outage": curves.to_dict("records"), "sensor_losses": ranked, "dearest_loss": ranked[0]}
 
 
 def _paper(job: Job, folder: Path) -> dict[int, Any]:
@@ -90,7 +91,7 @@ def perform(job: Job, run: Run, folder: Path) -> None:
     for name, figure in result_figures.figures(outcome, model.labels.names).items():
         save(figure, folder, name)
     outages = _outages(job, run, model, test, results, folder)
-    write_json(results | {"outage": outages["outage"]}, folder / "evaluation.json")
+    write_json(results | {name: outages[name] for name in ("outage", "dearest_loss")}, folder / "evaluation.json")
     profile = read_json(job.output("preprocess", "profile.json"))
     for leak in words.leaks(profile, results):
         job.note(leak)

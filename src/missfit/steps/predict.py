@@ -95,6 +95,9 @@ def predict(model_uri: str, file: str, **options: Any) -> int:
     for note in stream.notes:
         log.info("%s", note)
     log.info(
-        "Wrote %s rows (%s) to %s", f"{counts.sum():,.0f}", listed(f"{k} {n:,.0f}" for k, n in counts.items()), out
+        "Wrote %s rows (%s) to %s",
+        f"{counts.sum():,.0f}",
+        listed(f"{n:,.0f} '{label}'" for label, n in counts.items()),
+        out,
     )
     return 0

@@ -45,7 +45,7 @@ def _without_failed_ir_checks(split: Split, factor: float) -> Split:
 
 
 def _describe(job: Job, found: Profile) -> None:
-    classes = listed(f"{label} {count:,}" for label, count in found.classes.items())
+    classes = listed(f"{count:,} '{label}'" for label, count in found.classes.items())
     sensors = f"{len(found.missing)} sensors, {found.missing.mean():.1%} of cells missing"
     job.note(f"{found.rows:,} training rows ({classes}), {sensors}.")
     if found.invariant:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from pathlib import Path
 
 from missfit.data.files import write_csv
@@ -13,6 +14,8 @@ from missfit.search.trials import Trial, trial_table
 from missfit.steps.job import Job
 from missfit.tracking.journal import RunJournal
 from missfit.tracking.runs import Run
+
+log = logging.getLogger(__name__)
 
 
 def finished_cells(job: Job) -> list[Trial]:
@@ -32,7 +35,7 @@ def perform(job: Job, run: Run, folder: Path) -> None:
         job.note(f"Using {folds} folds, not {settings.folds}: there are too few failures for more.")
     if complete := [cell for cell in cells if cell.state == "complete"]:
         best = min(complete, key=lambda cell: cell.loss)
-        job.note(f"The best of the grid is {best.name}.")
+        log.info("  The best of the grid is %s.", best.name)
         run.log({"best": best.name}, {"best_objective": best.loss})
         write_csv(trial_table(cells), folder / "grid.csv")
         save(search_figures.grid(complete, Objective.of(settings).name), folder, "grid")
