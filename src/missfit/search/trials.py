@@ -78,8 +78,10 @@ class Validation:
             return replace(trial, state="failed", metrics=metrics, error=errors[0])
         scores = np.concatenate([result.scores for result in results if result.scores is not None])
         verdict = self.judge.calibrated(scores, trial.recipe.cutoff)
-        if len(results) == len(self.judge.bench.folds):
-            return replace(trial, state="complete", metrics=metrics | self.judge.metrics(verdict), scores=scores)
+        if len(results) == len(
+            self.judge.bench.folds
+        ):  # the objective comes first, since the UI plots the first metric
+            return replace(trial, state="complete", metrics=self.judge.metrics(verdict) | metrics, scores=scores)
         hopeless = bar is not None and verdict.loss > bar
         return replace(
             trial, state="pruned" if hopeless else "waiting", metrics=metrics | {"early_objective": verdict.loss}

@@ -80,6 +80,7 @@ def execute(command: str, pipeline: str | None, options: dict[str, Any]) -> int:
     with tracker.command(command) as run, tempfile.TemporaryDirectory(prefix="missfit-") as scratch:
         earlier, given = _earlier(tracker, run_id, Path(scratch)) if run_id else (None, {})
         settings = resolve(pipeline, options, earlier)
+        run.name_it(f"{command} {settings.model_name}")
         prepare_out(settings.out)
         job = Job(settings, tracker, run, Path(scratch))
         log_settings(run, {name: value for step in wanted for name, value in settings.section(STEPS[step]).items()})

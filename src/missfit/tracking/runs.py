@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import socket
 import threading
 import time
@@ -24,6 +25,7 @@ from missfit.tracking.store import connect, find_experiment, tracking_uri
 
 PARENT, KEY, KIND = "mlflow.parentRunId", "missfit.key", "missfit.kind"
 PROCESS, HEARTBEAT = "missfit.process", "missfit.heartbeat"
+EXPERIMENT_KIND = "mlflow.experimentKind"
 BEAT_SECONDS, SILENT_SECONDS = 60, 600
 
 
@@ -48,6 +50,11 @@ class Run:
             [Param(name, str(value)[:6000]) for name, value in (params or {}).items()],
             [RunTag(name, str(value)[:5000]) for name, value in (tags or {}).items()],
         )
+
+    def name_it(self, name: str) -> None:
+        """Replace a name that missfit or MLflow made up, such as `aged-panda-86`, but not the user's own."""
+        if re.fullmatch(r"missfit \w+|[a-z]+-[a-z]+-\d+", self.stored.info.run_name):
+            self.client.update_run(self.id, name=name)
 
     def upload(self, folder: Path) -> None:
         self.client.log_artifacts(self.id, str(folder))
@@ -83,6 +90,9 @@ class Tracker:
     def __init__(self, experiment: str | None) -> None:
         self.client = connect()
         self.experiment = find_experiment(self.client, experiment)
+        if EXPERIMENT_KIND not in self.client.get_experiment(self.experiment).tags:  # else the UI opens on LLM traces
+            with contextlib.suppress(MlflowException):  # a shared server may not let this user set it
+                self.client.set_experiment_tag(self.experiment, EXPERIMENT_KIND, "custom_model_development")
         self._context, self._open = resolve_tags(), set[str]()
         for run in self.search(f"attributes.status = 'RUNNING' and tags.`{PROCESS}` != ''"):
             if _abandoned(run):
