@@ -57,6 +57,27 @@ def test_four_failures_give_one_to_test_and_fewer_folds(seed, tmp_path):
     assert len(make_folds(split.description.training(split.train).codes, None, None, 5, 0)) == 3
 
 
+def test_coarse_readings_stand_on_both_sides_but_copies_on_one(tmp_path):
+    coarse = split_of(boilers(2000)[["plant", "state"]], tmp_path)
+    assert coarse.test["plant"].value_counts().between(110, 230).tolist() == [True] * 3
+    twice = split_of(pd.concat([boilers().drop(columns="tag")] * 2), tmp_path)
+    assert not set(twice.train["seen"]) & set(twice.test["seen"])
+
+
+def test_new_rows_without_an_identifier_move_no_other_row(tmp_path):
+    grown = pd.concat([boilers(), boilers(2, seed=1).assign(tag=None)])
+    assert set(split_of(boilers(), tmp_path).test["tag"]) == set(split_of(grown, tmp_path).test["tag"].dropna())
+
+
+def test_booleans_may_come_back_as_digits():
+    schema = dataset(pd.DataFrame({"open": ["True", "False", "False"], "state": ["a", "b", "a"]})).schema
+    assert (
+        schema.encode(pd.DataFrame({"open": [1, 0]})).tolist()
+        == schema.encode(pd.DataFrame({"open": [True, False]})).tolist()
+        == [[1], [0]]
+    )
+
+
 def test_a_repeating_identifier_keeps_its_rows_together_in_the_split_and_the_folds(tmp_path):
     frame = boilers(600).assign(tag=[f"M{at % 100}" for at in range(600)])
     split = split_of(frame, tmp_path)
@@ -102,6 +123,8 @@ def test_labels_keep_the_users_spelling_and_the_rarer_is_positive(labels, expect
     [
         (["ok"] * 9, None, "only one class"),
         (["ok"] * 90 + ["fail"] * 60 + ["fial"] * 2, None, "misspelling of 'fail'"),
+        (["ok"] * 190 + ["fail"] * 40 + ["failed"] * 3, None, "misspelling of 'fail'"),
+        (["ok"] * 190 + ["fail"] * 40 + ["ko"] * 2, None, "misspelling of 'ok'"),
         (["ok"] * 9 + ["fail"] * 3 + ["oj"], None, "'oj' in 'state' has one row"),
         (["ok", "ok", "fail"], "broken", "'broken' is not in"),
         ([str(n) for n in range(200)], None, "must hold classes"),

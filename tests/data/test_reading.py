@@ -59,6 +59,7 @@ TEXTS = {
     "trailing separator": lambda f: text(f).replace("\n", ",\n").encode(),
     "trailing separator on rows": lambda f: text(f).replace("\n", ",\n").replace(",\n", "\n", 1).encode(),
     "spaces": lambda f: text(f).replace(",", ", ").encode(),
+    "spaces and quotes": lambda f: text(f, quoting=1).replace('","', '", "').encode(),
     "notice above": lambda f: ("An export, of sorts; state of play.\n\nGaps are na.\n---\n" + text(f)).encode(),
     "title rows": lambda f: ("Report" + "," * (f.shape[1] - 1) + "\n" + text(f)).encode(),
     "arff": lambda f: as_arff(f).encode(),
@@ -131,9 +132,30 @@ def test_a_row_with_nothing_present_is_still_scored(tmp_path):
 
 
 def test_own_gap_markers_add_among_numbers_and_replace_among_text(tmp_path):
-    frame = read(tmp_path, "x,kind,state\n-999,NA,ok\nna,None,ok\n-999.0,,ok\n4,-999,ok\n", gaps=("-999",)).frame
+    frame = read(tmp_path, "x,kind,state\n-999,NA,ok\nna,None,ok\n-999.0,,ok\n4,-999,ok\n", gaps=("-999", "?")).frame
     assert frame["x"].isna().tolist() == [True, True, True, False]
     assert frame["kind"].fillna("gap").tolist() == ["NA", "None", "gap", "gap"]
+
+
+def test_a_number_as_a_marker_leaves_the_usual_ones_and_the_labels_alone(tmp_path):
+    frame = read(tmp_path, "x,kind,state\n-1,n/a,-1\n2,a,1\n3,b,NA\n", gaps=("-1",)).frame
+    assert frame.fillna({"x": 0, "kind": "gap"}).to_numpy().tolist() == [[0, "gap", "-1"], [2, "a", "1"]]
+
+
+def test_numbers_can_name_columns(tmp_path):
+    assert list(read(tmp_path, "0.5,1.0,-10,state\n1.5,2,3,ok\n").frame) == ["0.5", "1.0", "-10", "state"]
+
+
+def test_a_single_column_keeps_its_gaps_and_its_decimal_commas(tmp_path):
+    (tmp_path / "t.csv").write_text("pressure\n7,5\n\n6,1\n")
+    assert streamed(tmp_path / "t.csv")["pressure"].fillna(0).tolist() == [7.5, 0, 6.1]
+
+
+@pytest.mark.parametrize("row", ["U1,South,ERR,bad", "A,South,-,-"])
+def test_a_first_row_with_faulty_readings_is_not_taken_for_units(row, tmp_path):
+    (tmp_path / "t.csv").write_text(f"tag,plant,pressure,heat\n{row}\nU2,East,7,70\n")
+    with pytest.raises(InputError, match="line 2"):
+        streamed(tmp_path / "t.csv")
 
 
 def test_infinite_and_huge_values_are_counted_gaps(tmp_path):
@@ -168,6 +190,9 @@ def test_numbers_are_read_as_people_write_them(cells, notation, expected, tmp_pa
         ),
         ('x,state\n"1,234",ok\n"5,678",ok\n', "column 'x': '1,234' could be read two ways"),
         ("x,state\n" + "".join(f"{n}.5 bar,ok\n" for n in range(20)), "'0.5 bar' is not a number"),
+        ("x,state\n" + "".join(f"{n}.5 m/s²,ok\n" for n in range(20)), "is not a number"),
+        ("x;state\n31.590;ok\n5.678;ok\n", "could be read two ways"),
+        ("x;state\n31,590;ok\n5,678;ok\n", "could be read two ways"),
         ("x,x,state\n1,2,ok\n", "two columns named 'x'"),
         ("1.5,2.5,ok\n3.5,4.5,fail\n", "no header"),
         ("x,state\n", "no rows"),

@@ -59,9 +59,10 @@ def test_a_dead_sensor_is_not_evidence(model):
 
 @pytest.mark.parametrize("share", [0, 0.3, 0.5])
 def test_probabilities_stay_calibrated_under_outage(model, share):
-    proba = failing(model, TEST[SENSORS].mask(np.random.default_rng(0).random((3000, 5)) < share))
+    many = boilers(30_000, seed=2)  # so that the test's own sampling error is small beside the tolerance
+    proba = failing(model, many[SENSORS].mask(np.random.default_rng(0).random((30_000, 5)) < share))
     for rows in (proba < 0.1, (proba >= 0.1) & (proba < 0.5), proba >= 0.5):
-        assert proba[rows].mean() == pytest.approx((TEST["state"][rows] == "fail").mean(), abs=0.08)
+        assert proba[rows].mean() == pytest.approx((many["state"][rows] == "fail").mean(), abs=0.08)
 
 
 @given(arrays(bool, (8, 5)))
@@ -120,6 +121,17 @@ def test_limits_on_the_threshold_hold_on_new_rows_and_a_clash_is_an_error():
 def test_a_column_present_in_one_row_or_none_works_in_every_fold():
     frame = TRAIN[:200].assign(empty=np.nan, once=[1.0] + [np.nan] * 199, twice=[1.0, 2.0] + [np.nan] * 198)
     assert set(fit(frame, trials=8, folds=2).trials_["state"]) == {"complete"}
+
+
+def test_arrays_with_text_durations_and_stray_spellings_are_taken():
+    quick = MissfitClassifier(classifiers="logistic", trials=1)
+    labels = TRAIN["state"].mask(TRAIN.index == TRAIN["state"].eq("ok").idxmax(), " ok ")
+    expected = quick.fit(TRAIN[SENSORS], TRAIN["state"]).predict(TEST)
+    assert quick.fit(TRAIN[SENSORS].to_numpy(), labels).predict(TEST[SENSORS].to_numpy()).tolist() == expected.tolist()
+    spans = TRAIN[SENSORS].assign(
+        hours=pd.to_timedelta(TRAIN["hours"], "s"), pressure=TRAIN["pressure"].astype("category")
+    )
+    assert quick.fit(spans, (labels == "fail").astype(object)).predict(TEST).tolist() == (expected == "fail").tolist()
 
 
 def test_a_nullable_frame_fits_as_a_plain_one():

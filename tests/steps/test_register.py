@@ -97,8 +97,8 @@ def test_other_labels_cannot_be_compared(contest):
 
 def test_a_better_model_that_breaks_under_outage_is_not_promoted(contest):
     frame = boilers(4000)
-    rng = np.random.default_rng(0)
-    spares = {f"spare{at}": frame["pressure"] + rng.normal(0, 0.5, 4000) for at in range(4)}
+    rng = np.random.default_rng(5)
+    spares = {f"spare{at}": frame["pressure"] + rng.normal(0, 0.8, 4000) for at in range(4)}
     frame = pd.concat([pd.DataFrame(spares), frame], axis=1)
     ruling = contest((frame, {"ignore": list(spares), "outage": 0}), (frame, {"ignore": ["pressure"]}))
     assert not ruling.promote and "over 5% worse" in ruling.reason

@@ -99,6 +99,18 @@ def test_changed_content_is_not_reused_and_an_empty_group_is_skipped(folder):
     assert "reusing" not in folder.missfit("train", "--train", saved(frame[1:], folder / "t.csv"), *QUICK).out
 
 
+def test_test_rows_without_a_failure_give_no_recall(folder):
+    files = [
+        "--train",
+        saved(boilers(), folder / "a.csv"),
+        "--test",
+        saved(boilers(seed=1).query("state == 'ok'"), folder / "b.csv"),
+    ]
+    folder.missfit("run", *files, *QUICK, "--out", "out")
+    test = read(folder / "out/summary.json")["test"]
+    assert (test["recall"], test["auc"], test["fn"]) == (None, None, 0)
+
+
 def test_three_classes_get_macro_averages_and_no_signal_detection(folder):
     frame = boilers(500)
     frame.loc[frame["pressure"] > 9, "state"] = "leak"

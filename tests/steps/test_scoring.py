@@ -71,6 +71,14 @@ def test_monitor_passes_a_like_batch_and_reports_its_performance(finished, tmp_p
     assert "No drift that matters" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+def test_monitor_takes_an_unknown_label_and_a_batch_without_failures(finished, rows, tmp_path):
+    healthy = rows[rows["state"] == "ok"][:40]
+    out = finished.missfit(
+        "monitor", finished.model, saved(healthy.assign(state=["pending"] + ["ok"] * 39), tmp_path / "t.csv")
+    ).out
+    assert "unlabelled: pending" in out and "recall -" in out
+
+
 @pytest.mark.parametrize("factor, kind", [(np.nan, "dead sensor"), (1000, "shifted values")])
 def test_monitor_exits_3_and_names_the_sensor(finished, rows, tmp_path, factor, kind):
     path = saved(rows.drop(columns="state").assign(pressure=rows["pressure"] * factor), tmp_path / "t.csv")

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from missfit.data.cells import key, match_names
+from missfit.analysis.overlap import seen_in
+from missfit.data.cells import key
 from missfit.data.dataset import Split
-from missfit.data.splits import group_codes, row_hashes
+from missfit.data.splits import group_codes
 from missfit.errors import InputError, listed
 from missfit.metrics.confusion import confusion
 from missfit.metrics.objective import Objective
@@ -25,18 +26,6 @@ OUTAGE_SHARE, OUTAGE_MASKS, OUTAGE_SLACK = 0.3, 6, 0.05
 class Ruling:
     promote: bool
     reason: str
-
-
-def seen_in(rows: pd.DataFrame, training: pd.DataFrame, sensors: list[str], group: str | None) -> np.ndarray:
-    """Rows that match a training row on the sensors that both tables hold, or that belong to a machine in it."""
-    places = match_names(sensors, list(rows.columns))
-    shared = {
-        rows.columns[at]: name for name, at in places.items() if rows.dtypes.iloc[at].kind == training[name].dtype.kind
-    }
-    seen = np.isin(row_hashes(rows[list(shared)]), row_hashes(training[list(shared.values())]))
-    if group and group in rows:
-        seen |= rows[group].astype("str").str.casefold().isin(training[group].dropna().str.casefold()).to_numpy()
-    return seen
 
 
 def _decisions(model: DecisionModel, rows: pd.DataFrame, like: DecisionModel) -> np.ndarray:
@@ -67,8 +56,7 @@ def rule(
         return Ruling(False, f"The two cannot be compared: the champion's labels are {listed(champion.labels.names)}.")
     rows = split.test
     for each in (split, its_split):
-        roles = each.description.roles
-        rows = rows[~seen_in(rows, each.train, roles.sensors, roles.group)]
+        rows = rows[~seen_in(rows, each.train, each.description.roles)]
     codes = challenger.labels.encode(rows[challenger.labels.target], "The test table")
     rare = len(codes) - np.bincount(codes, minlength=1).max()
     if len(rows) < FEWEST_ROWS or rare < FEWEST_FAILURES:

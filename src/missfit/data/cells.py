@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -20,19 +21,20 @@ USUAL_GAPS = ("", "na", "NA", "?")
 """As they are most often spelt. The quick paths know these, and leave the rest to the thorough one."""
 # These can only be gaps among numbers; among text, "none" is a fair category.
 NUMBER_GAPS = (*GAPS, "none", "#div/0!", "#value!", "#num!", "#ref!", "#null!")
+MOST_CATEGORIES = 50
 LARGEST = float(np.finfo(np.float32).max)
 _INFINITE = r"^[+-]?inf(inity)?$"
-_WITH_UNIT = r"^(?P<before>[$€£¥]?) ?[+-]?\d[\d.,]* ?(?P<after>[%°\pL/€$£]{0,6})$"
+_WITH_UNIT = r"^(?P<before>[$€£¥]?) ?[+-]?\d[\d.,]* ?(?P<after>(?:[%°\pL€$£][%°\pL/^\d·]{0,7})?)$"
 
 
 @dataclass(frozen=True)
 class Notation:
     gaps: tuple[str, ...] | None = None
-    """The user's own gap markers. They add to the usual ones among numbers, and replace them among text."""
+    """The user's own gap markers. They add to the usual ones; among text, a list with words replaces those."""
     decimal: str | None = None
     """The decimal mark, if the user stated it."""
     seen: str = "."
-    """The decimal mark that the file's first rows show."""
+    """The decimal mark that the file's first rows show; empty if they leave it open."""
 
     @property
     def mark(self) -> str:
@@ -44,7 +46,14 @@ class Notation:
 
     @property
     def text_gaps(self) -> tuple[str, ...]:
-        return GAPS if self.gaps is None else ("", *self.own_gaps)
+        adds = self.gaps is None or (self.gaps and not self.for_labels.gaps)
+        return (*(GAPS if adds else [""]), *self.own_gaps)
+
+    @property
+    def for_labels(self) -> Notation:
+        """A label such as -1 is never a gap, whatever it means in a sensor."""
+        words = tuple(gap for gap in self.gaps or () if not re.match(number_pattern(".", grouped=False), gap))
+        return replace(self, gaps=words if words or not self.gaps else None) if self.gaps is not None else self
 
 
 class BadCell(Exception):
@@ -57,7 +66,7 @@ def key(text: str) -> str:
     """The form in which names, labels and categories are compared: blind to case, spacing and `1.0` for `1`."""
     text = " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
     whole, _, fraction = text.replace(",", ".").partition(".")
-    return whole if fraction in ("0", "00") and whole.lstrip("-").isdigit() else text
+    return whole.removeprefix("+") if fraction in ("", "0", "00") and whole.lstrip("+-").isdigit() else text
 
 
 def match_names(wanted: Sequence[str], names: Sequence[str]) -> dict[str, int]:
@@ -77,6 +86,8 @@ def number_pattern(mark: str, grouped: bool) -> str:
 
 
 def from_series(series: pd.Series) -> Cells:
+    if isinstance(series.dtype, pd.SparseDtype):
+        series = series.sparse.to_dense()
     if series.dtype == object:
         series = series.astype("string")
     return pa.array(series, from_pandas=True)
@@ -84,7 +95,12 @@ def from_series(series: pd.Series) -> Cells:
 
 def holds_numbers(cells: Cells) -> bool:
     kind = cells.type
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    return (
+        pa.types.is_integer(kind)
+        or pa.types.is_floating(kind)
+        or pa.types.is_decimal(kind)
+        or pa.types.is_duration(kind)
+    )
 
 
 def as_text(cells: Cells) -> Cells:
@@ -121,10 +137,10 @@ def _tidied(cells: Cells, notation: Notation) -> Cells:
 def _parse(cells: Cells, notation: Notation) -> Cells:
     """Read text that a plain cast cannot: decimal commas, thousands marks, padding, rarer gap markers."""
     tidy = _tidied(cells, notation)
-    mark = notation.mark
+    mark = notation.mark or "."
     other = "," if mark == "." else "."
     infinite = _matches(tidy, _INFINITE)
-    plain = _matches(tidy, number_pattern(mark, grouped=False)) | infinite
+    plain = _matches(tidy, number_pattern(mark, grouped=False) if notation.mark else r"^[+-]?\d+$") | infinite
     if not plain.all():
         ours, theirs = (_matches(tidy, number_pattern(each, grouped=True)) | infinite for each in (mark, other))
         if theirs.all() and not notation.decimal:
@@ -135,13 +151,19 @@ def _parse(cells: Cells, notation: Notation) -> Cells:
             mark, other = other, mark
         elif not ours.all():
             row = int((ours if (ours | theirs).all() else ours | theirs).argmin())
-            problem = "is not a number. Mend the cell, list it under --gaps, or name the column under --categorical."
+            problem = (
+                "is not a number. Mend it, list it under --gaps, or name the column under --categorical or --ignore."
+            )
             raise BadCell(row, cells[row].as_py(), problem)
     return pc.replace_substring(pc.replace_substring(tidy, other, ""), mark, ".").cast(pa.float64())
 
 
 def numbers(cells: Cells, notation: Notation) -> np.ndarray:
     """A column as float64, with gaps as NaN. Values too large to use are still in it."""
+    if pa.types.is_duration(cells.type):
+        cells = pc.divide(
+            cells.cast(pa.duration("us"), safe=False).cast(pa.int64()).cast(pa.float64(), safe=False), 1e6
+        )
     if not (holds_numbers(cells) or pa.types.is_boolean(cells.type)):
         cells = as_text(cells)
         cast = None
@@ -161,6 +183,8 @@ def without_markers(values: np.ndarray, notation: Notation) -> np.ndarray:
 
 def looks_numeric(cells: Cells, notation: Notation) -> bool:
     """Whether a column is meant to hold numbers, even if some of its cells do not."""
+    if pa.types.is_dictionary(cells.type) and len(pc.unique(cells)) > MOST_CATEGORIES:
+        cells = cells.cast(cells.type.value_type)
     if not (pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)):
         return holds_numbers(cells) or pa.types.is_null(cells.type)
     with contextlib.suppress(pa.ArrowInvalid):

@@ -93,12 +93,17 @@ class Split:
         return cls(train, test, Description.load(folder / "description.json"))
 
 
-def describe(table: Table, settings: DataSettings, check_spelling: bool = True) -> Description:
+def describe(table: Table, settings: DataSettings) -> Description:
     """Settle the labels and the columns' roles of a table whose last column is its target."""
     target = table.frame.columns[-1]
-    labels = find_labels(table.frame[target], settings.positive, check_spelling)
+    labels = find_labels(table.frame[target], settings.positive)
     roles = assign_roles(table.frame.drop(columns=target), settings)
     notes = [*table.notes]
+    counts = np.bincount(labels.encode(table.frame[target], None))
+    if not labels.binary and (tiny := [name for name, count in zip(labels.names, counts, strict=True) if count < 5]):
+        notes.append(
+            f"These classes have under 5 rows, too few to learn well; check that they are meant: {listed(tiny)}."
+        )
     for reason in dict.fromkeys(roles.left_out.values()):
         names = [name for name, why in roles.left_out.items() if why == reason]
         notes.append(f"Left out of the model ({reason}): {listed(names)}.")
@@ -127,9 +132,10 @@ def _test_rows(frame: pd.DataFrame, description: Description, share: float) -> n
     name = roles.group or roles.identifier
     named = frame[name].notna().to_numpy() if name else np.zeros(len(frame), bool)
     hashes = splits.row_hashes(frame[[name]]) if name else np.zeros(len(frame), np.uint64)
+    classes = description.labels.encode(frame[description.labels.target], "The table")
     if not named.all():
-        hashes = np.where(named, hashes, splits.row_hashes(frame[roles.sensors]))
-    return splits.hold_out(hashes, description.labels.encode(frame[description.labels.target], "The table"), share)
+        hashes = np.where(named, hashes, splits.record_hashes(frame[roles.sensors], classes))
+    return splits.hold_out(hashes, classes, share)
 
 
 def read_split(train: Path, test: Path | None, settings: DataSettings) -> Split:

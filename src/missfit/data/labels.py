@@ -34,13 +34,13 @@ class Labels:
             return np.array([name == "True" for name in self.names])
         return np.array(self.names, dtype=object)
 
-    def encode(self, labels: pd.Series, where: str) -> np.ndarray:
-        """Codes, with -1 for a row that has no label."""
+    def encode(self, labels: pd.Series, where: str | None) -> np.ndarray:
+        """Codes, with -1 for no label. An unknown label is an error in `where`; with None, it counts as no label."""
         known = {key(name): code for code, name in enumerate(self.names)}
         rows, distinct = pd.factorize(labels)
-        if unknown := [label for label in distinct if key(label) not in known]:
+        if where is not None and (unknown := [label for label in distinct if key(label) not in known]):
             raise InputError(f"{where} has the label '{unknown[0]}'; the training rows have only {listed(self.names)}.")
-        return np.array([*(known[key(label)] for label in distinct), -1])[rows]
+        return np.array([*(known.get(key(label), -1) for label in distinct), -1])[rows]
 
 
 def _class_counts(labels: pd.Series) -> pd.Series:
@@ -51,29 +51,35 @@ def _class_counts(labels: pd.Series) -> pd.Series:
     return merged.sort_values(ascending=False, kind="stable")
 
 
+def _alike(one: str, other: str) -> bool:
+    """Labels that differ in their digits alone, such as `type 1` and `type 2`, are not slips."""
+    if re.sub(r"[\d.]", "", one) == re.sub(r"[\d.]", "", other):
+        return False
+    return sorted(one) == sorted(other) or difflib.SequenceMatcher(None, one, other).ratio() >= 0.7
+
+
 def _check_spelling(target: str, counts: pd.Series) -> None:
     """Stop a few slips of the hand from turning two classes into more."""
     strays = counts.iloc[2:]
-    if len(strays) and strays.max() == 1:
-        raise InputError(
-            f"The label '{strays.index[0]}' in '{target}' has one row. Mend its spelling or remove the row."
-        )
-    usual = {key(name): name for name in counts.index[:2]}
+    if strays.sum() > max(5, 0.02 * counts.sum()):
+        return
     for name, count in strays.items():
-        for like in difflib.get_close_matches(key(name), usual, n=1, cutoff=0.7) if len(strays) < 4 else ():
-            if count <= 0.05 * counts[usual[like]] and re.sub(r"\d", "", like) != re.sub(r"\d", "", key(name)):
-                problem = f"The label '{name}' in '{target}' ({count} rows) looks like a misspelling of '{usual[like]}'"
-                raise InputError(f"{problem}. Mend it, or give that class a name of its own.")
+        found = f"The label '{name}' in '{target}'"
+        if like := next((usual for usual in counts.index[:2] if _alike(key(name), key(usual))), None):
+            raise InputError(
+                f"{found} ({count} rows) looks like a misspelling of '{like}'. Mend it, or rename that class."
+            )
+        if strays.max() == 1 and not name.isdigit():
+            raise InputError(f"{found} has one row. Mend its spelling or remove the row.")
 
 
-def find_labels(labels: pd.Series, positive: str | None, check_spelling: bool = True) -> Labels:
+def find_labels(labels: pd.Series, positive: str | None) -> Labels:
     target, counts = str(labels.name), _class_counts(labels)
     if len(counts) < 2:
         raise InputError(f"The target '{target}' has only one class, '{counts.index[0]}'. A classifier needs two.")
     if len(counts) > MOST_CLASSES:
         raise InputError(f"The target '{target}' has {len(counts):,} distinct values. It must hold classes.")
-    if check_spelling:
-        _check_spelling(target, counts)
+    _check_spelling(target, counts)
     names = list(counts.index)
     if len(names) > 2:
         if positive is not None:

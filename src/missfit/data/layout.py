@@ -29,16 +29,19 @@ class Layout:
     decimal: str = "."
     numeric: frozenset[int] = frozenset()
     """Columns whose first rows hold plain numbers and nothing else."""
+    padded_quotes: bool = False
+    """Whether a space stands before opening quotes, which the parser then takes for part of the cell."""
 
 
 def is_number(cell: str) -> bool:
     return bool(_DOT.match(cell.strip()) or _COMMA.match(cell.strip()))
 
 
-def decimal_mark(rows: Sequence[Sequence[str]]) -> str:
-    """The mark that most cells prove: `7,5` proves a comma, `1,234` proves nothing."""
+def decimal_mark(rows: Sequence[Sequence[str]], separator: str) -> str:
+    """The mark that most cells prove: `7,5` proves a comma, `1,234` nothing. Unproven, semicolons leave it open."""
     cells = itertools.islice((cell.strip() for row in rows for cell in row if "," in cell or "." in cell), 2000)
-    return "," if sum(bool(_COMMA.match(cell)) - bool(_DOT.match(cell)) for cell in cells) > 0 else "."
+    lead = sum(bool(_COMMA.match(cell)) - bool(_DOT.match(cell)) for cell in cells)
+    return "," if lead > 0 else "" if not lead and separator == ";" else "."
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -56,14 +59,22 @@ def _reads_as_data(row: Sequence[str]) -> bool:
     return len(found) > len(row) / 2 and (len(set(found)) < len(found) or not all(map(str.isdigit, found)))
 
 
+def _only_here(names: set[str], below: Sequence[Sequence[str]]) -> bool:
+    """A word that no later row holds is a name, even among numbers; a label would come again."""
+    return not any(map(is_number, names)) and not any(
+        key(cell) in names for row in below[:200] for cell in row if not is_number(cell)
+    )
+
+
 def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> tuple[int, int]:
     """The row that holds most of the expected names and how many it holds; with none, the first full row."""
     wanted, width = {key(name) for name in expected}, _usual_width(rows)
     full = [at for at, row in enumerate(rows[:200]) if len(row) >= width - 1 and _filled(row) > (width - 1) / 2]
     best = (full[0] if full else 0, 0)
     for at in full:
-        found = len(wanted.intersection(map(key, rows[at])))
-        if found > best[1] and (found > 1 or not _reads_as_data(rows[at])):
+        held = wanted.intersection(map(key, rows[at]))
+        found = len(held)
+        if found > best[1] and (found > 1 or not _reads_as_data(rows[at]) or _only_here(held, rows[at + 1 :])):
             best = (at, found)
         if found == len(wanted) or _reads_as_data(rows[at]):
             break
@@ -94,7 +105,8 @@ def header_names(file: str, rows: Sequence[Sequence[str]], at: int, found: int) 
 def _arff_layout(header: str, rows: str) -> Layout:
     lines = header.splitlines()
     names = ["".join(found.groups("")) for line in lines if (found := _ATTRIBUTE.match(line))]
-    return Layout(names, len(lines) + 1, quote="'" if re.search(r"(?m)^[^%\n]*'", rows) else '"')
+    quote = "'" if re.search(r"(?m)^[^%\n]*'", rows) else '"'
+    return Layout(names, len(lines) + 1, quote=quote, padded_quotes=f", {quote}" in rows)
 
 
 def settle(file: str, head: str, expected: Sequence[str]) -> Layout:
@@ -103,7 +115,7 @@ def settle(file: str, head: str, expected: Sequence[str]) -> Layout:
         return _arff_layout(head[: data.start()], head[data.end() :])
     lines = list(itertools.islice(io.StringIO(head, newline=None), 300))
     readings = []
-    for separator in [each for each in SEPARATORS if any(each in line for line in lines)] or [","]:
+    for separator in [each for each in SEPARATORS if each in ",;" or any(each in line for line in lines)]:
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         try:
             numbered = [(row, reader.line_num) for row in reader]
@@ -111,10 +123,18 @@ def settle(file: str, head: str, expected: Sequence[str]) -> Layout:
             continue
         rows = [row for row, _ in numbered] or [[]]
         at, found = find_header(rows, expected)
-        readings.append(((found, len(rows[at])), separator, rows, at, numbered[at][1] if numbered else 0))
+        readings.append(
+            (
+                (found, len(rows[at]), len(rows[at]) == _usual_width(rows)),
+                separator,
+                rows,
+                at,
+                numbered[at][1] if numbered else 0,
+            )
+        )
     if not readings:
         raise InputError(f"{file} is not a table: its lines do not split into cells.")
-    (found, _), separator, rows, at, lines_above = max(readings, key=lambda reading: reading[0])
+    (found, *_), separator, rows, at, lines_above = max(readings, key=lambda reading: reading[0])
     names = header_names(file, rows, at, found)
     # A trailing separator on the header alone, or on the rows alone, makes their widths differ.
     width = _usual_width(rows[at + 1 :])
@@ -122,8 +142,16 @@ def settle(file: str, head: str, expected: Sequence[str]) -> Layout:
         names += [""] * (width - len(names))
     elif width and not _filled(names[width:]):
         names = names[:width]
-    mark, first = decimal_mark(rows[at + 1 :]), [row for row in rows[at + 1 : at + 21] if len(row) == len(names)]
+    mark, first = (
+        decimal_mark(rows[at + 1 :], separator),
+        [row for row in rows[at + 1 : at + 21] if len(row) == len(names)],
+    )
     plain = [any(cells) and all(map(_PLAIN.match, cells)) for cells in zip(*first, strict=True)] if mark == "." else []
     return Layout(
-        names, lines_above, separator, decimal=mark, numeric=frozenset(itertools.compress(range(len(names)), plain))
+        names,
+        lines_above,
+        separator,
+        decimal=mark,
+        numeric=frozenset(itertools.compress(range(len(names)), plain)),
+        padded_quotes=any(f'{separator} "' in line for line in lines),
     )

@@ -108,7 +108,8 @@ def read_labelled(
     )
     table = source.whole()
     label = table.column(names.index(target))
-    keep = cells.text(label, notation).notna().to_numpy()
+    labels = cells.text(label, notation.for_labels)
+    keep = labels.notna().to_numpy()
     notes = [*source.notes]
     if unlabelled := np.flatnonzero(~keep)[~_blank(table.filter(~keep))].tolist():
         notes.append(
@@ -134,7 +135,9 @@ def read_labelled(
     order = sorted((at for at, name in enumerate(names) if name), key=lambda at: names[at] == target)
     columns = {spelt[at]: table.column(at) for at in order}
     kinds = {spelt[at]: kinds[name] for name, at in found.items()}
-    return replace(typed(columns, kinds, notation, place, set(filter(unused, columns))), notes=notes)
+    read = typed(columns, kinds, notation, place, set(filter(unused, columns)))
+    read.frame[spelt[order[-1]]] = labels[keep & ~repeated].array
+    return replace(read, notes=notes)
 
 
 class Stream:
@@ -149,12 +152,19 @@ class Stream:
         self.names, self.notes = source.names, source.notes
         self.absent = [name for name in numeric if name not in self._found]
 
-    def _is_units(self, row: list[str]) -> bool:
+    def _is_units(self, row: list[str], table: pa.Table) -> bool:
         gaps = cells.NUMBER_GAPS + self._notation.own_gaps
-        shown = [row[at] for name, at in self._found.items() if self._numeric[name]]
-        words = sum(cells.key(cell) not in gaps for cell in shown)
-        # One word in the only number column may be a slip in a real row, unless the rest of the row is blank.
-        return not any(map(is_number, shown)) and (words > 1 or 0 < words == sum(map(bool, row)))
+        numeric = {at for name, at in self._found.items() if self._numeric[name]}
+        words = [row[at] for at in numeric if cells.key(row[at]) not in gaps]
+        others = {at: cell for at, cell in enumerate(row) if at not in numeric and any(map(str.isalnum, cell))}
+        if not words or any(map(is_number, row)):
+            return False
+        # A real row with faulty readings shows itself by an identifier, or by a category or label that comes again.
+        real = [
+            any(map(str.isdigit, cell)) or pc.sum(pc.equal(cells.as_text(table.column(at)), cell)).as_py() > 1
+            for at, cell in others.items()
+        ]
+        return len(set(words)) > 1 and not any(real) if others else len(words) > len(numeric) / 2 and len(row) > 1
 
     def _is_totals(self, row: list[str]) -> bool:
         words = [cell for cell in row if cell and not is_number(cell)]
@@ -166,7 +176,7 @@ class Stream:
         keep = np.ones(len(table), bool) if only_sensors else ~_blank(table)
         ends = np.flatnonzero(keep)
         for kind, applies, rows, test in (
-            ("units", first == 0, ends[:1], self._is_units),
+            ("units", first == 0, ends[:1], lambda row: self._is_units(row, table)),
             ("totals", last, ends[-1:], self._is_totals),
         ):
             for at in rows if applies else ():

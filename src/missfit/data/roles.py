@@ -10,12 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from missfit.data.cells import key
+from missfit.data.cells import MOST_CATEGORIES, key
 from missfit.data.reading import find_column
 from missfit.errors import InputError
 from missfit.settings import DataSettings
 
-MOST_CATEGORIES = 50
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"(?:[a-z]{{3,9}},? )?(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?"
@@ -85,7 +84,7 @@ def assign_roles(frame: pd.DataFrame, settings: DataSettings) -> Roles:
     sensors = [name for name in names if name not in left_out]
     if not sensors:
         raise InputError("No column is left to learn from: each is the target, a date, an identifier or ignored.")
-    unique = next((name for name in identifiers if frame[name].is_unique), None)
+    unique = next((name for name in identifiers if frame[name].dropna().is_unique), None)
     return Roles(sensors, left_out, group, time, unique)
 
 

@@ -44,6 +44,8 @@ class Schema:
 
     def _codes(self, name: str, series: pd.Series) -> np.ndarray:
         known = {value: float(code) for code, value in enumerate(self.categories[name])}
+        if known.keys() <= {"true", "false"}:
+            known |= {digit: known[word] for digit, word in (("1", "true"), ("0", "false")) if word in known}
         rows, distinct = pd.factorize(series)
         return np.array([*(known.get(cells.key(str(value)), np.nan) for value in distinct), np.nan])[rows]
 
@@ -76,7 +78,7 @@ class Schema:
             run = slice(places[0], places[-1] + 1) if places[-1] - places[0] < len(places) else places
             with np.errstate(over="ignore"):
                 for start in range(0, len(block), 512):  # a frame lies column by column; turn it within the cache
-                    part = block[start : start + 512].astype(dtype)
+                    part: np.ndarray = block[start : start + 512].astype(dtype)
                     part[np.isinf(part)] = np.nan
                     values[start : start + 512, run] = part
         for name in self.categories.keys() & found.keys():

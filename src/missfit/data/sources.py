@@ -17,6 +17,7 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 from bs4.dammit import UnicodeDammit
@@ -77,14 +78,17 @@ class Source(ABC):
     def _batches(self) -> Iterator[pa.RecordBatch]:
         yield from self._whole().to_batches(20_000)
 
+    def _named(self, table: pa.Table) -> pa.Table:
+        return table.rename_columns(self.names)
+
     def whole(self) -> pa.Table:
         with _reading(self.path):
-            return self._whole().rename_columns(self.names)
+            return self._named(self._whole())
 
     def batches(self) -> Iterator[pa.Table]:
         with _reading(self.path):
             for batch in self._batches():
-                yield pa.table(batch).rename_columns(self.names)
+                yield self._named(pa.table(batch))
 
     def place(self, record: int) -> str:
         return f"row {record + 1}"
@@ -154,6 +158,7 @@ class TextSource(Source):
                     delimiter=found.separator,
                     quote_char=found.quote,
                     newlines_in_values=self._quoted,
+                    ignore_empty_lines=len(types) > 1,  # in a single column, an empty line is a gap
                     invalid_row_handler=self._skip_remarks,
                 ),
                 "convert_options": pyarrow.csv.ConvertOptions(column_types=types, null_values=USUAL_GAPS),
@@ -173,6 +178,16 @@ class TextSource(Source):
             if not line:
                 raise InputError(f"{self.path.name} has a header but no rows.") from None
             raise
+
+    def _named(self, table: pa.Table) -> pa.Table:
+        quoted = rf"^ +{self.layout.quote}(.*){self.layout.quote} *$"
+        columns = [
+            pc.replace_substring_regex(column, quoted, r"\1")
+            if self.layout.padded_quotes and column.type == pa.string()
+            else column
+            for column in table.columns
+        ]
+        return pa.table(columns, names=self.names)
 
     def _whole(self) -> pa.Table:
         # Numbers are read much quicker by the parser itself, but only text can show which cell is at fault.

@@ -11,6 +11,8 @@ from missfit.data.cells import key
 from missfit.errors import InputError
 
 Fold = tuple[np.ndarray, np.ndarray]
+COPIES = 3
+"""Up to this many equal rows are copies of one record. More are different machines with the same coarse readings."""
 
 
 def row_hashes(frame: pd.DataFrame) -> np.ndarray:
@@ -25,6 +27,13 @@ def row_hashes(frame: pd.DataFrame) -> np.ndarray:
             hashes = pd.util.hash_array(column.fillna("").str.casefold().to_numpy(object))
         total = pd.util.hash_array(total ^ hashes)
     return total
+
+
+def record_hashes(frame: pd.DataFrame, classes: np.ndarray) -> np.ndarray:
+    """Row hashes in which copies stay together, but a common reading is spread over both sides."""
+    hashes = row_hashes(frame)
+    batch = pd.Series(0, range(len(frame))).groupby([hashes, classes]).cumcount().to_numpy() // COPIES
+    return np.where(batch > 0, pd.util.hash_array(hashes ^ pd.util.hash_array(batch * 1000 + classes)), hashes)
 
 
 def group_codes(names: pd.Series) -> np.ndarray:

@@ -50,6 +50,8 @@ def table_scores(table: np.ndarray, costs: Costs) -> dict[str, float]:
         "mcc": float(mcc(table)),
         "cost": float(costs.of(table)),
     }
+    if not true[judged].any():  # with no failure to find, these say nothing
+        scores |= dict.fromkeys(("recall", "f1", "mcc"), np.nan)
     if len(table) > 2:
         return scores
     tn, fp, fn, tp = table.ravel().tolist()

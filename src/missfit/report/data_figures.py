@@ -51,7 +51,7 @@ def gap_patterns(gaps: np.ndarray, names: Sequence[str]) -> Figure:
     figure, axes = panel("The commonest gap patterns", y="share of rows")
     patterns, counts = commonest_patterns(gaps, 12)
     columns = np.argsort(-gaps.mean(axis=0), kind="stable")
-    columns = columns[patterns.any(axis=0)[columns]]
+    columns = columns[patterns[:, columns].any(axis=0)]
     if not len(columns):
         say(axes, "The training rows have no gaps.")
         return figure

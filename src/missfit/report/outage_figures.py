@@ -19,7 +19,7 @@ def curves(table: pd.DataFrame, baselines: Mapping[str, Mapping[str, float]]) ->
             each.plot(rows["percent"], rows[name], "o-", ms=4, label=label if name == "cost" else None)
         each.set(title=title, xlabel="percent lost")
         if name != "cost":
-            each.set_ylim(min(0, table[name].min()), 1.03)
+            each.set_ylim(table[name].fillna(0).clip(upper=0).min(), 1.03)
     cheapest = min(baselines, key=lambda name: baselines[name]["cost"])
     plain, top = baselines[cheapest]["cost"], max(table["cost"].max(), 1)
     shown = plain < 3 * top  # from far above, it would flatten the curves

@@ -26,7 +26,7 @@ _TEMPLATES.filters |= {
     "number": words.number,
     "rate": words.rate,
     "listed": listed,
-    "percent": lambda share, digits=0: f"{share:.{digits}%}",
+    "percent": words.percent,
 }
 
 

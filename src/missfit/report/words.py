@@ -24,6 +24,10 @@ def rate(value: float | None) -> str:
     return "-" if value is None or math.isnan(value) else f"{value:.3f}"
 
 
+def percent(share: float | None, digits: int = 0) -> str:
+    return "-" if share is None or math.isnan(share) else f"{share:.{digits}%}"
+
+
 def cheapest_baseline(result: Facts) -> tuple[str, float]:
     name = min(result["baselines"], key=lambda name: result["baselines"][name]["cost"])
     return name, result["baselines"][name]["cost"]

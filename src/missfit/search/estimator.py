@@ -78,8 +78,7 @@ class MissfitClassifier(ClassifierMixin, BaseEstimator):
     def _as_frame(self, X: Any) -> pd.DataFrame:
         if isinstance(X, pd.DataFrame):
             return X
-        X = check_array(X, dtype="numeric" if np.asarray(X).dtype.kind != "O" else float, ensure_all_finite=False)
-        return pd.DataFrame(X)
+        return pd.DataFrame(check_array(X, dtype=None, ensure_all_finite=False))
 
     def fit(self, X: Any, y: Any) -> Self:
         settings, frame = self._settings(), self._as_frame(X)
@@ -92,17 +91,19 @@ class MissfitClassifier(ClassifierMixin, BaseEstimator):
         check_consistent_length(frame, y)
         if pd.isna(y).any() or not len(y):
             raise InputError(f"y must hold a label for each row; {pd.isna(y).sum()} of {len(y)} are NaN or None.")
-        check_classification_targets(y)
+        check_classification_targets(
+            pd.Series(y).infer_objects() if y.dtype == object and isinstance(y[0], bool) else y
+        )
         columns = {name: cells.from_series(series) for name, (_, series) in zip(names, frame.items(), strict=True)}
         text = {names[at]: False for at in cells.match_names(text_columns(settings), names).values()}
         unused = [name for name in names if is_ignored(name, settings)]
         table = typed(columns, text, cells.Notation(), lambda row: f"Row {row + 1}", unused)
         labels = pd.Series(y).astype("str").str.strip()
         table = dataclasses.replace(table, frame=pd.concat([table.frame, labels.rename(TARGET)], axis=1))
-        description = describe(table, settings, check_spelling=False)
+        description = describe(table, settings)
         data = description.training(table.frame)
         found = search(data, settings, Workers(settings.workers))
-        spelt = [y[np.argmax(labels.to_numpy() == name)] for name in data.labels.names]
+        spelt = [pd.Series(y[data.codes == code]).value_counts().index[0] for code in range(len(data.labels.names))]
         self.classes_, self._places = np.unique(np.array(spelt, y.dtype), return_inverse=True)
         self.model_, self.threshold_, self.notes_ = found.model, found.model.threshold, description.notes
         self.positive_ = spelt[1] if data.labels.binary else None
@@ -135,5 +136,5 @@ class MissfitClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags

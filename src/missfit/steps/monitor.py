@@ -15,12 +15,14 @@ from missfit.analysis.drift import Batch, findings, performance
 from missfit.data import cells
 from missfit.data.files import write_json
 from missfit.data.reading import Stream
+from missfit.errors import listed
 from missfit.metrics.confusion import confusion
 from missfit.metrics.scores import decide
 from missfit.models.baseline import Tally
 from missfit.models.storage import Saved
 from missfit.report import drift_figures, pages
 from missfit.report.canvas import save
+from missfit.report.words import number, rate
 from missfit.settings import ScoringSettings
 from missfit.steps.job import prepare_out, publish
 from missfit.steps.predict import open_stream
@@ -37,18 +39,25 @@ def _observe(saved: Saved, stream: Stream, file: str) -> Batch:
     classes, target, tally = len(model.labels.names), model.labels.target, None
     decisions, table = np.zeros(classes, int), np.zeros((classes, classes))
     machines: set[int] = set()
+    unknown: set[str] = set()
     for frame, extra in stream:
         values = model.schema.encode(frame)
         decided = decide(model.proba_on_all_cores(values), model.threshold)
         counted = Tally.of(model, values, baseline.edges)
         tally, decisions = tally + counted if tally else counted, decisions + np.bincount(decided, minlength=classes)
         if target in extra:
-            codes = model.labels.encode(cells.text(extra[target], model.schema.notation), file)
+            labels = cells.text(extra[target], model.schema.notation.for_labels)
+            codes = model.labels.encode(labels, None)
+            unknown.update(labels[codes < 0].dropna().unique()[:10])
             table += confusion(codes[codes >= 0], decided[codes >= 0], classes)
         if baseline.group in extra and len(machines) < 10**6:
             machines.update(
                 pd.util.hash_array(cells.text(extra[baseline.group], model.schema.notation).dropna().to_numpy(object))
             )
+    if unknown:
+        stream.notes.append(
+            f"{file}: rows with a label that the model does not know count as unlabelled: {listed(sorted(unknown))}."
+        )
     assert tally is not None
     return Batch(tally, decisions, table, tally.rows / len(machines) if machines else baseline.rows_a_group)
 
@@ -95,10 +104,10 @@ def monitor(model_uri: str, file: str, experiment: str | None = None, **options:
             )
         if scores:
             log.info(
-                "On labelled rows: cost %s, recall %.3f, MCC %.3f.",
-                f"{scores['cost']:,.0f}",
-                scores["recall"],
-                scores["mcc"],
+                "On labelled rows: cost %s, recall %s, MCC %s.",
+                number(scores["cost"]),
+                rate(scores["recall"]),
+                rate(scores["mcc"]),
             )
         log.info("Report: report.html, among the artifacts of run %s", run.id)
         publish(run, folder, settings.out and str(Path(settings.out).absolute()))

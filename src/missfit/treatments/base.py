@@ -17,7 +17,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-MOST_LEVELS = 50
+from missfit.data.cells import MOST_CATEGORIES
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class OneHot:
         for column in np.flatnonzero(categorical):
             seen, counts = np.unique(values[~np.isnan(values[:, column]), column], return_counts=True)
             commonest = seen[
-                np.argsort(-counts, kind="stable")[: 1 if len(seen) == 2 and not both_of_two else MOST_LEVELS]
+                np.argsort(-counts, kind="stable")[: 1 if len(seen) == 2 and not both_of_two else MOST_CATEGORIES]
             ]
             levels += commonest.tolist() or [0.0]
             sources += [int(column)] * (len(levels) - len(sources))
