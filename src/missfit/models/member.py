@@ -20,7 +20,13 @@ def _inputs(
     recipe: Recipe, preparation: Preparation, checks: Contrasts | Residuals | None, prepared: np.ndarray
 ) -> np.ndarray:
     own = prepared if recipe.indicators else prepared[:, : prepared.shape[1] - len(preparation.indicated)]
-    return np.hstack([own, checks(prepared)]) if checks else own
+    if checks is None:
+        return own
+    result = np.empty((len(own), own.shape[1] + checks(prepared[:1]).shape[1]), own.dtype)
+    for start in range(0, len(own), 10_000):  # the checks' working copies would be several times the result
+        part = slice(start, start + 10_000)
+        np.concatenate([own[part], checks(prepared[part])], axis=1, out=result[part])
+    return result
 
 
 @dataclass(frozen=True)

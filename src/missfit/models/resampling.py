@@ -10,12 +10,14 @@ from missfit.treatments.base import Rows
 MAJORITY_PER_RARE = 10
 """Under-sampling and SMOTE stop at this ratio. Full balance discards or invents far more, and ranks no better."""
 SMOTE_NEIGHBOURS = 5
+MOST_MASKED = 200_000
 
 
 def masked_copies(rows: Rows, outage: float, rng: np.random.Generator, plenty: int = 1) -> Rows:
     """Rows drawn again and again, each copy losing cells at its own rate. Rare classes get the most copies."""
     counts = np.bincount(rows.codes)
-    total = max(len(rows.codes), plenty * min(20 * len(rows.codes), 8_000, 2_000_000 // rows.values.shape[1]))
+    least = plenty * min(20 * len(rows.codes), 8_000, 2_000_000 // rows.values.shape[1])
+    total = max(least, min(len(rows.codes), MOST_MASKED))
     drawn = np.rint(total * np.sqrt(counts) / np.sqrt(counts).sum()).astype(int)
     copies = rows.take(
         np.concatenate(

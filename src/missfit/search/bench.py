@@ -21,7 +21,7 @@ from missfit.models.recipe import Intake, Recipe
 from missfit.models.resampling import masked_copies
 from missfit.treatments.base import Rows
 
-CACHE_BYTES = 2**30
+CACHE_BYTES = 3 * 2**28
 DAMAGED_ROWS = 6_000
 """Small tables get several damaged copies of each validation row, up to about this many in all."""
 
@@ -41,12 +41,13 @@ class Bench:
     def __init__(self, data: Dataset, folds: list[Fold], outage: float, seed: int) -> None:
         self.data, self.folds, self.outage, self.seed = data, folds, outage, seed
         self.copies = int(np.clip(DAMAGED_ROWS // len(data.codes), 1, 5)) if outage else 0
+        # The condition makes a second thread wait for a value that the first is still computing. The cache holds no
+        # reference to the bench, so its memory goes as soon as the bench does.
+        remember = cached(LRUCache(CACHE_BYTES, _size), lambda _, *key: key, condition=threading.Condition())
+        self._cached = remember(lambda bench, function, *arguments: function(bench, *arguments))
 
-        def call(function: Callable[..., Any], *arguments: Any) -> Any:
-            return function(self, *arguments)
-
-        # The condition makes a second thread wait for a value that the first is still computing.
-        self._once = cached(LRUCache(CACHE_BYTES, _size), condition=threading.Condition())(call)
+    def _once(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return self._cached(self, function, *arguments)
 
     @classmethod
     def of_all_rows(cls, data: Dataset, outage: float, seed: int) -> Bench:
