@@ -34,7 +34,7 @@ def data_folder() -> Path:
     return Path(os.environ["MISSFIT_DATA"]).resolve()
 
 
-def timed(*command: object, folder: Path) -> Usage:
+def timed(*command: object, folder: Path, fine: tuple[int, ...] = (0,)) -> Usage:
     """Wall time, and the peak resident memory of the command's own process."""
     start, peak = time.perf_counter(), 0.0
     with (folder / "output.log").open("a") as log:
@@ -48,7 +48,7 @@ def timed(*command: object, folder: Path) -> Usage:
                 status = Path(f"/proc/{process.pid}/status")
                 lines = status.read_text().splitlines() if status.exists() else []
                 peak = max([peak, *(int(line.split()[1]) / 2**20 for line in lines if line.startswith("VmHWM"))])
-    if process.returncode:
+    if process.returncode not in fine:
         sys.exit((folder / "output.log").read_text()[-3000:])
     return Usage(time.perf_counter() - start, peak)
 

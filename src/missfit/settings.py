@@ -117,14 +117,14 @@ class Paper(Section):
     published: Published = Published()
 
 
-class EvaluationSettings(Section):
-    """What is reported beyond the winner's scores: `evaluate`."""
-
-    paper: Paper | None = None
-
-
 class RegistrySettings(Section):
     model_name: Annotated[str, Field(pattern=r"^[^/:@%\\]+$", max_length=200)] | None = None
+
+
+class EvaluationSettings(RegistrySettings):
+    """What the report holds, the model's name included: `evaluate`."""
+
+    paper: Paper | None = None
 
 
 class StudySettings(Section):
@@ -156,7 +156,7 @@ class ScoringSettings(PlaceSettings):
     reasons: Annotated[int, Field(ge=0)] = 0
 
 
-class Settings(DataSettings, SearchSettings, EvaluationSettings, RegistrySettings, StudySettings, PlaceSettings):
+class Settings(DataSettings, SearchSettings, EvaluationSettings, StudySettings, PlaceSettings):
     def section(self, section: type[Section]) -> dict[str, Any]:
         return self.model_dump(mode="json", include=set(section.model_fields))
 

@@ -10,7 +10,8 @@ from tables import boilers
 
 from missfit.data import limits, sources
 from missfit.data.cells import Notation
-from missfit.data.reading import Stream, read_labelled
+from missfit.data.reading import read_labelled
+from missfit.data.stream import Stream
 from missfit.errors import InputError
 
 CLEAN = boilers(60)
@@ -124,6 +125,11 @@ def test_units_and_totals_rows_are_left_out_and_named(line, at, tmp_path):
     stream = Stream(tmp_path / "t.csv", SENSORS, Notation())
     assert sum(len(frame) for frame, _ in stream) == 60
     assert f"line {at + 1}" in stream.notes[0]
+
+
+def test_the_header_of_a_joined_file_is_left_out(tmp_path):
+    table = read(tmp_path, text(CLEAN) + text(CLEAN))
+    assert len(table.frame) == 120 and "repeat(s) of the header" in table.notes[0]
 
 
 def test_a_row_with_nothing_present_is_still_scored(tmp_path):

@@ -17,7 +17,7 @@ from missfit.metrics.confusion import table_scores
 from missfit.models.baseline import Baseline, Tally, value_edges
 from missfit.models.decision import DecisionModel
 from missfit.search.workers import Workers
-from missfit.treatments.base import typical
+from missfit.treatments.matrix import typical
 
 FALSE_ALARMS = 0.025
 KINDS_OF_CHECK = 5

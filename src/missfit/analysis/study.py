@@ -17,12 +17,13 @@ from missfit.errors import InputError
 from missfit.metrics.scores import decide
 from missfit.missingness.damage import MECHANISMS, damage
 from missfit.models.families import FAMILIES, check_names
-from missfit.models.preparation import StandardScale
+from missfit.models.scales import StandardScale
 from missfit.search.fitting import search
 from missfit.search.workers import Workers
 from missfit.settings import SearchSettings, Settings
 from missfit.treatments import IMPUTERS, WRAPPERS
-from missfit.treatments.base import Classifier, Rows
+from missfit.treatments.base import Classifier
+from missfit.treatments.matrix import Rows
 
 FOLDS = 10
 PAPER_CLASSIFIERS = ("c45", "1nn", "bayesnet")

@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax, xlogy
 
-from missfit.treatments.base import Classifier, Rows
+from missfit.treatments.base import Classifier
+from missfit.treatments.matrix import Rows
 
 
 def _bits(counts: np.ndarray) -> np.ndarray:

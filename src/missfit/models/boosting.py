@@ -8,7 +8,8 @@ import numpy as np
 import xgboost
 from scipy.special import softmax
 
-from missfit.treatments.base import Classifier, OneHot, Rows
+from missfit.treatments.base import Classifier
+from missfit.treatments.matrix import OneHot, Rows
 
 
 class Trees:

@@ -7,7 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from missfit.treatments.base import Classifier, OneHot, Rows, filled, typical
+from missfit.treatments.base import Classifier
+from missfit.treatments.matrix import OneHot, Rows, filled, typical
 
 
 class C45(Classifier):

@@ -9,7 +9,8 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from missfit.models.boosting import Trees
-from missfit.treatments.base import Adapted, Classifier, OneHot, Rows
+from missfit.treatments.base import Adapted, Classifier
+from missfit.treatments.matrix import OneHot, Rows
 
 
 def _as_xgboost_tree(tree: Any, leaves: np.ndarray, number: int) -> dict[str, Any]:

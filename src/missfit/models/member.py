@@ -13,7 +13,8 @@ from missfit.models.preparation import Preparation
 from missfit.models.recipe import Recipe
 from missfit.models.resampling import rebalanced
 from missfit.treatments import WRAPPERS
-from missfit.treatments.base import Classifier, Rows
+from missfit.treatments.base import Classifier
+from missfit.treatments.matrix import Rows
 
 
 def _inputs(

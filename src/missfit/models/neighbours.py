@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from missfit.treatments.base import Classifier, Rows
+from missfit.treatments.base import Classifier
 from missfit.treatments.distances import Neighbourhood
+from missfit.treatments.matrix import Rows
 
 
 class NeighbourVote(Classifier):

@@ -2,73 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
 from missfit.errors import InputError
 from missfit.missingness.columns import kept_columns, varies
 from missfit.missingness.patterns import distinct_patterns
 from missfit.models.cross_checks import Contrasts, Residuals
 from missfit.models.recipe import Intake
+from missfit.models.scales import SCALES, RankScale, StandardScale
 from missfit.treatments import IMPUTERS, NearestImputer, RegressionImputer
-from missfit.treatments.base import Imputer, OneHot, typical
+from missfit.treatments.base import Imputer
+from missfit.treatments.matrix import OneHot
 
-QUANTILES = 32
-RANKED_ROWS = 50_000
 DONORS = 2_000
-
-
-@dataclass(frozen=True)
-class RankScale:
-    """Each value becomes the normal score of its rank, which tames the long tails of counters."""
-
-    knots: np.ndarray
-    scores: np.ndarray
-    starts: np.ndarray
-    """Where each column's part of the two arrays begins."""
-
-    @classmethod
-    def of(cls, values: np.ndarray) -> RankScale:
-        knots, scores = [], []
-        levels = np.sin(np.linspace(0, np.pi / 2, QUANTILES)) ** 2  # closer together in the tails
-        for column in np.sort(np.ascontiguousarray(values[:: 1 + len(values) // RANKED_ROWS].T), axis=1):
-            column = column[~np.isnan(column)] if not np.isnan(column[0]) else np.zeros(1)
-            own = np.unique(column[np.rint(levels * (len(column) - 1)).astype(int)])
-            ranks = (np.searchsorted(column, own, "left") + np.searchsorted(column, own, "right")) / 2
-            knots.append(own.astype(float))
-            scores.append(ndtri(ranks / len(column)))
-        return cls(np.concatenate(knots), np.concatenate(scores), np.cumsum([0, *map(len, knots)]))
-
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        columns, starts = np.array(values.T, order="C"), self.starts.tolist()
-        for column, start, end in zip(columns, starts, starts[1:], strict=False):
-            column[:] = np.interp(column, self.knots[start:end], self.scores[start:end])
-        return np.where(np.isnan(values), values, columns.T)
-
-
-@dataclass(frozen=True)
-class StandardScale:
-    mean: np.ndarray
-    spread: np.ndarray
-
-    @classmethod
-    def of(cls, values: np.ndarray) -> StandardScale:
-        numbers = np.zeros(values.shape[1], bool)
-        mean = typical(values, numbers, median=False)
-        spread = np.sqrt(typical((values - mean) ** 2, numbers, median=False))
-        return cls(mean, np.where(spread > 0, spread, 1))
-
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        return np.clip((values - self.mean) / self.spread, -1e6, 1e6).astype(values.dtype)
-
-
-SCALES: dict[str, Callable[[np.ndarray], RankScale | StandardScale]] = {
-    "rank": RankScale.of,
-    "standard": StandardScale.of,
-}
 
 
 def _fitted_imputer(name: str, values: np.ndarray, scale: RankScale | StandardScale | None) -> Imputer:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from missfit.missingness.damage import damage, uneven_cells
-from missfit.treatments.base import Rows
+from missfit.treatments.matrix import Rows
 
 MAJORITY_PER_RARE = 10
 """Under-sampling and SMOTE stop at this ratio. Full balance discards or invents far more, and ranks no better."""

@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.kernel_approximation import Nystroem
 from sklearn.svm import LinearSVC
 
-from missfit.treatments.base import Classifier, OneHot, Rows, margin_shares
+from missfit.treatments.base import Classifier, margin_shares
+from missfit.treatments.matrix import OneHot, Rows
 
 LANDMARKS = 200
 

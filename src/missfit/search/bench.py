@@ -19,7 +19,7 @@ from missfit.models.member import Member
 from missfit.models.preparation import Preparation
 from missfit.models.recipe import Intake, Recipe
 from missfit.models.resampling import masked_copies
-from missfit.treatments.base import Rows
+from missfit.treatments.matrix import Rows
 
 CACHE_BYTES = 3 * 2**28
 DAMAGED_ROWS = 6_000

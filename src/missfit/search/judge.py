@@ -16,7 +16,7 @@ from missfit.models.boosting import column_importance
 from missfit.models.preparation import choose_columns
 from missfit.search.bench import Bench
 from missfit.settings import GridSettings
-from missfit.treatments.base import Rows
+from missfit.treatments.matrix import Rows
 
 
 def pilot_importance(data: Dataset, seed: int) -> np.ndarray:

@@ -38,10 +38,8 @@ def fit_together(judge: Judge, trials: list[Trial], alone: list[Verdict], rows: 
         np.hstack([each.blend.weights for each in alone]) / len(alone),
         np.mean([each.blend.bias for each in alone], axis=0),
     )
-    scores, novelty = (
-        np.array([trial.out_of_fold for trial in trials]),
-        judge.novelty(widest_cutoff([t.recipe for t in trials])),
-    )
+    scores = np.array([trial.out_of_fold for trial in trials])
+    novelty = judge.novelty(widest_cutoff([trial.recipe for trial in trials]))
     blend = judge.fit(scores, novelty, rows, prior, SHRINK)
     return judge.verdict(blend, blend.proba(scores, novelty), rows)
 

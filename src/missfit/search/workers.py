@@ -10,7 +10,7 @@ import os
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
@@ -97,7 +97,7 @@ class Workers:
     @contextlib.contextmanager
     def _cluster(self, shared: Any) -> Iterator[Submit]:
         try:
-            from distributed import Client
+            from distributed import Client, KilledWorker
         except ImportError:
             raise InputError('--scheduler needs Dask. In the checkout, run: pip install ".[cluster]"') from None
         logging.getLogger("distributed").setLevel(logging.ERROR)
@@ -109,7 +109,15 @@ class Workers:
         with client:
             (sent,) = client.scatter([shared], broadcast=True, hash=False)
             # Tasks travel inside a partial, where Dask does not search them for keys of its own.
-            yield lambda function, *task: client.submit(functools.partial(_on_dask, function, task), sent, pure=False)
+            try:
+                yield lambda function, *task: client.submit(
+                    functools.partial(_on_dask, function, task), sent, pure=False
+                )
+            except (CancelledError, KilledWorker) as error:
+                advice = "Start it again; the same command then goes on from here."
+                raise ServiceError(
+                    f"The Dask cluster lost its workers or scheduler ({type(error).__name__}). {advice}"
+                ) from None
 
 
 def _on_dask(function: Callable[..., R], task: tuple[Any, ...], shared: Any) -> R:

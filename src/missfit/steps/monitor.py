@@ -14,7 +14,7 @@ import pandas as pd
 from missfit.analysis.drift import Batch, findings, performance
 from missfit.data import cells
 from missfit.data.files import write_json
-from missfit.data.reading import Stream
+from missfit.data.stream import Stream
 from missfit.errors import listed
 from missfit.metrics.confusion import confusion
 from missfit.metrics.scores import decide

@@ -17,7 +17,8 @@ import pyarrow.parquet
 from missfit.analysis.reasons import top_reasons
 from missfit.data.cells import Cells, as_text
 from missfit.data.files import atomically, write_csv
-from missfit.data.reading import Stream, find_column
+from missfit.data.reading import find_column
+from missfit.data.stream import Stream
 from missfit.errors import InputError, listed
 from missfit.models.storage import Saved
 from missfit.settings import ScoringSettings

@@ -39,23 +39,16 @@ def _conclude(job: Job, folder: Path) -> list[str]:
     """Write summary.json, and return the closing lines."""
     done, name = list(job.runs), str(job.settings.model_name)
     database = database_file()
-    ui = (
-        "mlflow ui"
-        if database == Path("mlflow.db").absolute()
-        else f"mlflow ui --backend-store-uri {shlex.quote(tracking_uri())}"
-    )
-    following = [ui] if database else []
+    store = "" if database == Path("mlflow.db").absolute() else f" --backend-store-uri {shlex.quote(tracking_uri())}"
+    following = [f"mlflow ui{store}"] if database else []
     if len(done) < len(STEPS):
         following.append(f"missfit {list(STEPS)[len(done)]} --run-id {job.runs[done[-1]].id}")
     lines: list[str] = []
     if "evaluate" in done:
         evaluation = read_json(folder / "evaluation.json")
         summary = {"run_id": job.command.id, "model_uri": None, **evaluation}
-        job.command.log(
-            metrics={
-                key: value for key, value in job.runs["evaluate"].stored.data.metrics.items() if key.startswith("test_")
-            }
-        )
+        metrics = job.runs["evaluate"].stored.data.metrics
+        job.command.log(metrics={key: value for key, value in metrics.items() if key.startswith("test_")})
         lines += ["", *result_table(evaluation), ""]
         if "register" in done:
             registered = Registered(job.tracker.client, name)
@@ -79,18 +72,14 @@ def execute(command: str, pipeline: str | None, options: dict[str, Any]) -> int:
     wanted = list(STEPS)[: None if command == "run" else list(STEPS).index(command) + 1]
     with tracker.command(command) as run, tempfile.TemporaryDirectory(prefix="missfit-") as scratch:
         earlier, given = _earlier(tracker, run_id, Path(scratch)) if run_id else (None, {})
-        settings = resolve(pipeline, options, earlier)
+        settings, before = resolve(pipeline, options, earlier), Settings.checked(earlier or {})
         run.name_it(f"{command} {settings.model_name}")
         prepare_out(settings.out)
         job = Job(settings, tracker, run, Path(scratch))
         log_settings(run, {name: value for step in wanted for name, value in settings.section(STEPS[step]).items()})
         for step in wanted:
             # The given run's steps stand, up to the first whose settings an option has changed.
-            if (
-                earlier
-                and step in given
-                and Settings.checked(earlier).section(STEPS[step]) == settings.section(STEPS[step])
-            ):
+            if step in given and before.section(STEPS[step]) == settings.section(STEPS[step]):
                 job.adopt(step, given[step])
             else:
                 given = {}

@@ -1,4 +1,4 @@
-"""What treatments and classifiers share.
+"""The base classes of treatments and classifiers.
 
 Each has two doors. `fit`, `transform` and `predict` follow scikit-learn and check their input. `learn`, `fill` and
 `proba` take encoded matrices unchecked, because the study fits a hundred thousand small models.
@@ -6,7 +6,6 @@ Each has two doors. `fit`, `transform` and `predict` follow scikit-learn and che
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,86 +16,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from missfit.data.cells import MOST_CATEGORIES
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Encoded training rows: categories and classes are codes from 0, and gaps are NaN."""
-
-    values: np.ndarray
-    codes: np.ndarray
-    classes: int
-    categorical: np.ndarray
-    weights: np.ndarray | None = None
-
-    def take(self, rows: np.ndarray) -> Rows:
-        weights = None if self.weights is None else self.weights[rows]
-        return Rows(self.values[rows], self.codes[rows], self.classes, self.categorical, weights)
-
-    def select(self, columns: np.ndarray) -> Rows:
-        return Rows(self.values[:, columns], self.codes, self.classes, self.categorical[columns], self.weights)
-
-    def holding(self, values: np.ndarray) -> Rows:
-        return replace(self, values=values)
-
-    def as_numbers(self, values: np.ndarray) -> Rows:
-        """The same rows under other columns, none of them categorical."""
-        return replace(self, values=values, categorical=np.zeros(values.shape[1], bool))
-
-    @property
-    def counts(self) -> np.ndarray:
-        return np.bincount(self.codes, self.weights, self.classes)
-
-    @property
-    def prior(self) -> np.ndarray:
-        return self.counts / self.counts.sum()
-
-
-@dataclass(frozen=True)
-class OneHot:
-    """Numbers as they are, then a 0/1 column for each of a category's commonest values. A gap stays a gap."""
-
-    numeric: np.ndarray
-    sources: np.ndarray
-    levels: np.ndarray
-
-    @classmethod
-    def of(cls, values: np.ndarray, categorical: np.ndarray, both_of_two: bool = False) -> OneHot:
-        sources: list[int] = []
-        levels: list[float] = []
-        for column in np.flatnonzero(categorical):
-            seen, counts = np.unique(values[~np.isnan(values[:, column]), column], return_counts=True)
-            commonest = seen[
-                np.argsort(-counts, kind="stable")[: 1 if len(seen) == 2 and not both_of_two else MOST_CATEGORIES]
-            ]
-            levels += commonest.tolist() or [0.0]
-            sources += [int(column)] * (len(levels) - len(sources))
-        return cls(np.flatnonzero(~categorical), np.array(sources, int), np.array(levels))
-
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        if not len(self.sources):
-            return values
-        codes = values[:, self.sources]
-        return np.hstack([values[:, self.numeric], np.where(np.isnan(codes), codes, codes == self.levels)])
-
-
-def typical(values: np.ndarray, categorical: np.ndarray, median: bool) -> np.ndarray:
-    """Each column's mean or median, or its commonest category; 0 for an empty column."""
-    present = ~np.isnan(values)
-    counts, columns = present.sum(axis=0), np.arange(values.shape[1])
-    if median:
-        ordered = np.sort(np.ascontiguousarray(values.T), axis=1)
-        centre = (ordered[columns, (counts - 1) // 2].astype(float) + ordered[columns, counts // 2]) / 2
-    else:
-        centre = values.sum(axis=0, where=present, dtype=float) / np.maximum(counts, 1)
-    for column in np.flatnonzero(categorical & (counts > 0)):
-        centre[column] = np.bincount(values[present[:, column], column].astype(int)).argmax()
-    return np.nan_to_num(centre)
-
-
-def filled(values: np.ndarray, fills: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(values), fills.astype(values.dtype), values)
+from missfit.treatments.matrix import OneHot, Rows
 
 
 def margin_shares(margins: np.ndarray) -> np.ndarray:

@@ -15,7 +15,8 @@ from sklearn.utils import get_tags
 
 from missfit.errors import InputError
 from missfit.missingness.patterns import rows_by_pattern
-from missfit.treatments.base import Adapted, Classifier, Rows, filled, typical
+from missfit.treatments.base import Adapted, Classifier
+from missfit.treatments.matrix import Rows, filled, typical
 
 
 class Wrapper(Classifier):

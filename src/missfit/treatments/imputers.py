@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from missfit.treatments.base import Imputer, filled, typical
+from missfit.treatments.base import Imputer
 from missfit.treatments.distances import Neighbourhood
+from missfit.treatments.matrix import filled, typical
 
 
 class MeanImputer(Imputer):

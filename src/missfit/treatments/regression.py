@@ -12,7 +12,8 @@ from typing import Self
 import numpy as np
 
 from missfit.missingness.patterns import distinct_patterns
-from missfit.treatments.base import Imputer, OneHot, filled, typical
+from missfit.treatments.base import Imputer
+from missfit.treatments.matrix import OneHot, filled, typical
 
 EXACT_UP_TO = 56
 """Rows with more gaps than this are solved by conjugate gradients, which is several times quicker there."""
