@@ -38,10 +38,14 @@ class Blend:
     def unchanged(cls, classes: int) -> Blend:
         return cls(np.ones((len(KNOTS), 1)), np.zeros((len(KNOTS), classes - 1)))
 
+    def row_weights(self, novelty: np.ndarray) -> np.ndarray:
+        """Members x rows."""
+        return self.weights.T @ knot_shares(novelty)
+
     def proba(self, scores: np.ndarray, novelty: np.ndarray) -> np.ndarray:
         """`scores` is members x rows x (classes - 1)."""
-        shares = knot_shares(novelty)
-        return _probabilities(np.einsum("mr,mrc->cr", self.weights.T @ shares, scores) + self.bias.T @ shares).T
+        weighted = np.einsum("mr,mrc->cr", self.row_weights(novelty), scores)
+        return _probabilities(weighted + self.bias.T @ knot_shares(novelty)).T
 
 
 def fit_blend(

@@ -72,13 +72,17 @@ class DecisionModel:
         return proba
 
     def _blended(self, values: np.ndarray, novelty: np.ndarray, scored: dict[int, np.ndarray]) -> np.ndarray:
-        prepared = {}
-        for at, member in enumerate(self.members):
-            if at not in scored:
+        prepared, scores = {}, np.zeros((len(self.members), len(values), len(self.labels.names) - 1))
+        # Members kept for outages often have no weight on familiar rows. A lone one may still withhold its answer.
+        for at, counts in enumerate((self.blend.row_weights(novelty) > 0) | (len(self.members) == 1)):
+            member = self.members[at]
+            if at in scored:
+                scores[at] = scored[at]
+            elif counts.any():
                 if (intake := member.recipe.intake) not in prepared:
                     prepared[intake] = member.preparation(values)
-                scored[at] = member.log_odds(prepared[intake])
-        return self.blend.proba(np.array([scored[at] for at in range(len(self.members))]), novelty)
+                scores[at, counts] = member.log_odds(prepared[intake] if counts.all() else prepared[intake][counts])
+        return self.blend.proba(scores, novelty)
 
     def proba_on_all_cores(self, values: np.ndarray) -> np.ndarray:
         if len(values) < 256:
