@@ -148,6 +148,11 @@ def serve(uri: str, folder: Path) -> tuple[psutil.Process, str]:
     return process, f"http://127.0.0.1:{port}/invocations"
 
 
+def asking(url: str, bodies: Iterator[str]) -> Callable[[], None]:
+    # A new connection each time: on a kept one, a delayed acknowledgement adds the same wait to both sides.
+    return lambda: requests.post(url, next(bodies), headers={"Content-Type": "application/json"}).raise_for_status()
+
+
 def http(folder: Path) -> Iterator[Row]:
     aps_run(folder)
     model = load_model("models:/aps@champion").model
@@ -162,15 +167,7 @@ def http(folder: Path) -> Iterator[Row]:
     ]
     servers = [serve(uri, folder) for uri in (str(folder / "bare"), "models:/aps@champion")]
     try:
-        with requests.Session() as session:
-
-            def asking(url: str) -> Callable[[], None]:
-                rows = iter(bodies)
-                return lambda: session.post(
-                    url, next(rows), headers={"Content-Type": "application/json"}
-                ).raise_for_status()
-
-            theirs, ours = alternating(len(bodies), *(asking(url) for _, url in servers))
+        theirs, ours = alternating(len(bodies), *(asking(url, iter(bodies)) for _, url in servers))
     finally:
         for process, _ in servers:
             for each in [*process.children(recursive=True), process]:

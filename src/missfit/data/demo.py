@@ -20,7 +20,7 @@ SYSTEMS = {
 
 
 def demo_fleet(rows: int = 6000, seed: int = 0, extra_sensors: int = 0) -> pd.DataFrame:
-    """Trucks fail by wear, leaks and heat, which the sensors show only in part. About 1 in 25 fails."""
+    """Trucks fail by wear, leaks and heat, which the sensors show only in part. About 1 in 40 fails."""
     rng = np.random.default_rng(seed)
     causes = rng.normal(size=(rows, 4))
     wear, leak, heat, _ = causes.T

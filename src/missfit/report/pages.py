@@ -39,11 +39,11 @@ def _write(path: Path, template: str, folders: Sequence[Path], **facts: Any) -> 
 
 def run_report(path: Path, folders: Sequence[Path], profile: words.Facts, result: words.Facts, **facts: Any) -> None:
     single = [row for row in result["sensor_losses"] if row["sensors"] == 1]
-    # Too small to tell from nothing: under half a percent of the cost, and hardly a decision changed.
+    # Too small to tell from nothing: it moves at most 1% of the cost, and of the decisions.
     spare = [
         row["lost"]
         for row in sorted(single, key=lambda row: (row["decisions_changed"], abs(row["extra_cost"])))
-        if row["extra_cost"] <= 0.005 * result["test"]["cost"] and row["decisions_changed"] <= 0.002
+        if row["extra_cost"] <= 0.01 * result["test"]["cost"] and row["decisions_changed"] <= 0.01
     ]
     _write(
         path,

@@ -73,7 +73,8 @@ def _best_blend(judge: Judge, trials: list[Trial], alone: dict[str, Verdict]) ->
     kinds: dict[tuple[str, bool, bool], Trial] = {}  # near-copies of one trial would outvote the rest
     for trial in sorted(trials, key=log_loss):
         recipe = trial.recipe
-        if recipe.treatment != "complete" and (small or not FAMILIES[recipe.classifier].slow_to_score):
+        slow = FAMILIES[recipe.classifier].slow_to_score or recipe.treatment in ("nearest", "reduced")
+        if recipe.treatment != "complete" and (small or not slow):
             kinds.setdefault((recipe.classifier, recipe.masked, recipe.cross_checks), trial)
     members = list(kinds.values())
     if len(members) < 2:
