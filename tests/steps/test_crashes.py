@@ -61,7 +61,8 @@ def unbroken(new_folder):
 def test_a_run_stopped_in_the_grid_the_search_and_the_registry_ends_as_an_unbroken_one(folder, unbroken):
     prepared(folder)
     for text, how in ((" 3/8", signal.SIGINT), (" 6/12", signal.SIGKILL), ("register:", signal.SIGKILL)):
-        with folder.spawn(*MISSFIT, *RUN) as process:
+        # A test run started in the background hands down an ignored SIGINT, which a terminal would not.
+        with folder.spawn(*MISSFIT, *RUN, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
             until(process, text)
             process.send_signal(how)
             assert process.wait() != 0
