@@ -149,7 +149,6 @@ def serve(uri: str, folder: Path) -> tuple[psutil.Process, str]:
 
 
 def asking(url: str, bodies: Iterator[str]) -> Callable[[], None]:
-    # A new connection each time: on a kept one, a delayed acknowledgement adds the same wait to both sides.
     return lambda: requests.post(url, next(bodies), headers={"Content-Type": "application/json"}).raise_for_status()
 
 
