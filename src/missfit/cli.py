@@ -151,6 +151,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log, handler = logging.getLogger("missfit"), logging.StreamHandler(sys.stdout)
     log.setLevel(logging.INFO)
     log.handlers, log.propagate = [handler], False
+    logging.raiseExceptions = False  # a closed pipe, as after `| head`, ends the progress lines and not the work
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
