@@ -16,6 +16,10 @@ class InputError(MissfitError, ValueError):
     exit_status = 2
 
 
+class ModelGoneError(InputError):
+    """A model is named in the store, but its files no longer exist."""
+
+
 class ServiceError(MissfitError):
     """A store, server or cluster cannot be used."""
 

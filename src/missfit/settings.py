@@ -56,7 +56,9 @@ class DataSettings(Section):
     ignore_matching: Several[str] = ()
     categorical: Several[str] = ()
     gaps: Several[str] | None = None
+    find_markers: bool = True
     decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
     group: str | None = None
     time: str | None = None
     test_share: Annotated[float, Field(gt=0, lt=1)] = 0.25
@@ -94,6 +96,7 @@ class SearchSettings(GridSettings):
     trials: Annotated[int, Field(ge=1)] | None = None
     timeout: Annotated[float, Field(gt=0)] | None = None
     blend: bool = True
+    share_rows: bool = False
 
 
 class Published(Section):
@@ -152,6 +155,7 @@ class ScoringSettings(PlaceSettings):
 
     gaps: Several[str] | None = None
     decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
     keep: Several[str] = ()
     reasons: Annotated[int, Field(ge=0)] = 0
 

@@ -13,6 +13,7 @@ from scipy.stats import hypergeom
 
 from missfit.analysis.reasons import reliance
 from missfit.data.dataset import Dataset
+from missfit.data.sampling import sample_rows
 from missfit.metrics.confusion import table_scores
 from missfit.models.baseline import Baseline, Tally, value_edges
 from missfit.models.decision import DecisionModel
@@ -49,7 +50,7 @@ def baseline_of(
     model: DecisionModel, training: Dataset, confusion: np.ndarray, group: str | None, workers: Workers
 ) -> Baseline:
     data = training.select(model.schema.names)
-    sample, categorical = data.values[:: 1 + len(data.codes) // 100_000], data.schema.categorical
+    sample, categorical = data.values[sample_rows(len(data.codes), 100_000)], data.schema.categorical
     edges = value_edges(sample, categorical)
     return Baseline(
         edges=edges,

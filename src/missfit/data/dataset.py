@@ -114,13 +114,18 @@ def describe(table: Table, settings: DataSettings) -> Description:
         notes.append(f"Every split tests on the latest rows by '{roles.time}'.")
     if table.too_large:
         notes.append(f"Infinite or huge values count as gaps, in: {listed(table.too_large)}.")
-    return Description(labels, roles, Notation(settings.gaps, settings.decimal), notes, table.too_large)
+    return Description(labels, roles, table.notation, notes, table.too_large)
 
 
 def read_training(path: Path, settings: DataSettings) -> Table:
     notation = Notation(settings.gaps, settings.decimal)
     return read_labelled(
-        path, settings.target, notation, text_columns(settings), lambda name: is_ignored(name, settings)
+        path,
+        settings.target,
+        notation,
+        text_columns(settings),
+        lambda name: is_ignored(name, settings),
+        encoding=settings.encoding,
     )
 
 
@@ -157,6 +162,7 @@ def read_split(train: Path, test: Path | None, settings: DataSettings) -> Split:
         description.notation,
         unused=lambda name: name not in description.roles.sensors,
         numeric=kinds,
+        encoding=settings.encoding,
     )
     labels.encode(other.frame[labels.target], test.name)
     absent = [name for name in description.roles.sensors if name not in other.frame]

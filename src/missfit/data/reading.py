@@ -24,6 +24,8 @@ class Table:
     too_large: dict[str, int] = field(default_factory=dict)
     """Cells such as `inf` and `1e39`, by column. They are gaps in the frame."""
     notes: list[str] = field(default_factory=list)
+    notation: Notation = field(default_factory=Notation)
+    """The user's gap markers and decimal mark, in the form in which later files are to be read."""
 
 
 def typed(
@@ -105,6 +107,7 @@ def read_labelled(
     text: Collection[str] = (),
     unused: Callable[[str], bool] = lambda name: False,
     numeric: Mapping[str, bool] | None = None,
+    encoding: str | None = None,
 ) -> Table:
     """The rows that have a label. Without a target, it is the column `class`, or else the last; it comes last.
 
@@ -136,4 +139,4 @@ def read_labelled(
     kinds = {spelt[at]: kinds[name] for name, at in found.items()}
     read = typed(columns, kinds, notation, place, set(filter(unused, columns)))
     read.frame[spelt[order[-1]]] = labels[keep].array
-    return replace(read, notes=source.notes)
+    return replace(read, notes=source.notes, notation=replace(notation, seen="."))

@@ -12,6 +12,7 @@ import pandas as pd
 
 from missfit.data.cells import MOST_CATEGORIES, key
 from missfit.data.reading import find_column
+from missfit.data.sampling import sample_rows
 from missfit.errors import InputError
 from missfit.settings import DataSettings
 
@@ -36,7 +37,7 @@ class Roles:
 
 def _text_role(series: pd.Series) -> str | None:
     present = series.dropna()
-    sample = present.iloc[:: max(1, len(present) // 200)]
+    sample = present.iloc[sample_rows(len(present), 200)]
     if len(sample) and np.mean([bool(_DATE.fullmatch(value)) for value in sample]) >= 0.9:
         return "a date"
     distinct = present.nunique()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,10 @@ class Schema:
     categories: dict[str, tuple[str, ...]]
     """Each categorical column's values, most frequent first. A value's code is its place here."""
     notation: Notation
+    markers: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    """Readings that stand for a gap, by column."""
+    scales: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """Origin and unit, for the columns whose digits float32 would lose: the matrix holds (x - origin) / unit."""
 
     @classmethod
     def of(cls, frame: pd.DataFrame, notation: Notation) -> Schema:

@@ -25,7 +25,14 @@ _TOTALS = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|average|mean", re.I
 class Stream:
     """It needs no labels, so units and totals rows are known by their look."""
 
-    def __init__(self, path: Path, numeric: Mapping[str, bool], notation: Notation, extra: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        path: Path,
+        numeric: Mapping[str, bool],
+        notation: Notation,
+        extra: Sequence[str] = (),
+        encoding: str | None = None,
+    ) -> None:
         """`numeric` lists the model's columns. Those in `extra` come along as they are, where the file has them."""
         self._source = source = open_source(path, list(numeric), streaming=True)
         self._numeric, self._notation = numeric, replace(notation, seen=source.decimal)

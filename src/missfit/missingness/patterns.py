@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from missfit.data.sampling import sample_rows
+
+BLOCK_ROWS = 20_000
 COMMON = 0.005
 """A pattern in under this share of training rows is not familiar: seen again, it is more likely an outage."""
 
@@ -33,7 +36,7 @@ def blocks(gaps: np.ndarray) -> list[np.ndarray]:
     """Sets of two or more columns linked by sharing at least 80% of their gaps."""
     from scipy.sparse.csgraph import connected_components
 
-    sample = gaps[:: max(1, len(gaps) // 20_000)].astype(np.float32)
+    sample = gaps[sample_rows(len(gaps), BLOCK_ROWS)].astype(np.float32)
     both = sample.T @ sample
     either = np.add.outer(both.diagonal(), both.diagonal()) - both
     count, block = connected_components((both >= 5) & (both >= 0.8 * either), directed=False)

@@ -25,6 +25,8 @@ class Range:
     default: float
     low: float
     high: float
+    only_with: tuple[str, str] | None = None
+    """An earlier hyperparameter and its value, without which this one has no effect."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ class Family:
     slow_to_score: bool = False
     slow_to_fit: bool = False
     """A slow one joins a blend, or trains on masked copies, only on small tables."""
+    holds_rows: Callable[[Mapping[str, Any]], bool] = lambda hyperparameters: False
+    """Whether, with these hyperparameters, the fitted classifier contains whole training rows."""
 
     @property
     def defaults(self) -> dict[str, Any]:
@@ -62,8 +66,13 @@ FAMILIES = {
     ),
     "svm": Family(
         SupportVectors,
-        {"kernel": Choice("linear", ("linear", "rbf")), "c": Range(1.0, 0.03, 30.0), "gamma": Range(0.3, 0.05, 2.0)},
+        {
+            "kernel": Choice("linear", ("linear", "rbf")),
+            "c": Range(1.0, 0.03, 30.0),
+            "gamma": Range(0.3, 0.05, 2.0, only_with=("kernel", "rbf")),
+        },
         most_rows=50_000,
+        holds_rows=lambda hyperparameters: hyperparameters.get("kernel") == "rbf",
     ),
     "knn": Family(
         lambda seed, k, sharpness: NeighbourVote(k, sharpness),
@@ -71,6 +80,7 @@ FAMILIES = {
         takes_gaps=True,
         most_rows=2_000,
         slow_to_score=True,
+        holds_rows=lambda hyperparameters: True,
     ),
     "xgboost": Family(
         BoostedTrees,
@@ -109,6 +119,7 @@ FAMILIES = {
         in_grid=False,
         in_search=False,
         slow_to_score=True,
+        holds_rows=lambda hyperparameters: True,
     ),
     "bayesnet": Family(lambda seed: BayesNet(), takes_gaps=True, needs_scaling=False, in_grid=False, in_search=False),
 }

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from missfit.data.sampling import sample_rows
 from missfit.errors import InputError
 from missfit.missingness.columns import kept_columns, varies
 from missfit.missingness.patterns import distinct_patterns
@@ -17,6 +18,7 @@ from missfit.treatments.base import Imputer
 from missfit.treatments.matrix import OneHot
 
 DONORS = 2_000
+MOST_ROWS = 200_000
 
 
 def _fitted_imputer(name: str, values: np.ndarray, scale: RankScale | StandardScale | None) -> Imputer:
@@ -24,7 +26,7 @@ def _fitted_imputer(name: str, values: np.ndarray, scale: RankScale | StandardSc
     if isinstance(imputer, RegressionImputer):  # wide tables need shrinking, and a search needs speed
         imputer.set_params(ridge=0.03 + 0.3 * values.shape[1] / len(values), max_iter=2)
     if isinstance(imputer, NearestImputer):
-        values = values[:: 1 + len(values) // DONORS]
+        values = values[sample_rows(len(values), DONORS)]
     return imputer.learn(scale(values) if scale else values, np.zeros(values.shape[1], bool))
 
 
@@ -46,7 +48,7 @@ class Preparation:
         columns = choose_columns(values, intake.cutoff)
         if not len(columns):
             raise InputError("No column both varies and is under the cutoff.")
-        values = values[:: 1 + len(values) // 200_000].take(columns, axis=1)
+        values = values[sample_rows(len(values), MOST_ROWS)].take(columns, axis=1)
         one_hot = OneHot.of(values, categorical[columns])
         encoded = one_hot(values)
         scale = SCALES[intake.scaling](encoded) if intake.scaling in SCALES else None

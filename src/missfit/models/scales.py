@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
+from missfit.data.sampling import sample_rows
 from missfit.treatments.matrix import typical
 
 QUANTILES = 32
@@ -27,7 +28,7 @@ class RankScale:
     def of(cls, values: np.ndarray) -> RankScale:
         knots, scores = [], []
         levels = np.sin(np.linspace(0, np.pi / 2, QUANTILES)) ** 2  # closer together in the tails
-        for column in np.sort(np.ascontiguousarray(values[:: 1 + len(values) // RANKED_ROWS].T), axis=1):
+        for column in np.sort(np.ascontiguousarray(values[sample_rows(len(values), RANKED_ROWS)].T), axis=1):
             column = column[~np.isnan(column)] if not np.isnan(column[0]) else np.zeros(1)
             own = np.unique(column[np.rint(levels * (len(column) - 1)).astype(int)])
             ranks = (np.searchsorted(column, own, "left") + np.searchsorted(column, own, "right")) / 2

@@ -12,6 +12,7 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from missfit.data.dataset import Dataset
+from missfit.data.sampling import sample_rows
 from missfit.data.splits import Fold
 from missfit.missingness.damage import damage, uneven_cells
 from missfit.models.cross_checks import SAMPLE, Contrasts, Residuals
@@ -84,7 +85,7 @@ class Bench:
 
     def _cross_checks(self, fold: int, intake: Intake) -> Contrasts | Residuals:
         preparation, rows = self._once(Bench._preparation, fold, intake), self.folds[fold][0]
-        return preparation.cross_checks(preparation(self.data.values[rows[:: 1 + len(rows) // SAMPLE]]))
+        return preparation.cross_checks(preparation(self.data.values[rows[sample_rows(len(rows), SAMPLE)]]))
 
     def _prepared_validation(self, fold: int, intake: Intake) -> np.ndarray:
         return self._once(Bench._preparation, fold, intake)(self.validation(fold))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from missfit.data.dataset import Dataset
+from missfit.data.sampling import sample_rows
 from missfit.missingness.columns import varies
 from missfit.models.families import FAMILIES, Choice
 from missfit.models.recipe import Recipe
@@ -116,7 +117,7 @@ class Space:
 
     def lowest_cutoff(self) -> float:
         """Any cutoff from here keeps a column."""
-        values = self._data.values[:: 1 + len(self._data.codes) // 50_000]
+        values = self._data.values[sample_rows(len(self._data.codes), 50_000)]
         return min(float(np.isnan(values).mean(axis=0)[varies(values)].min(initial=1)) + 0.02, 0.99)
 
     def suggest(self, trial: optuna.Trial, lowest_cutoff: float) -> Point:

@@ -32,7 +32,7 @@ def open_stream(saved: Saved, file: str, settings: ScoringSettings, extra: Seque
     """Read with the gap markers and the decimal mark that training was given, unless options say otherwise."""
     schema = saved.model.schema
     notation = replace(schema.notation, **settings.model_dump(include={"gaps", "decimal"}, exclude_none=True))
-    stream = Stream(Path(file), schema.numeric, notation, extra)
+    stream = Stream(Path(file), schema.numeric, notation, extra, settings.encoding)
     if stream.absent:
         log.info("These columns are absent, and count as dead sensors: %s.", listed(stream.absent, 40))
     return stream

@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 
+from missfit.data.sampling import sample_rows
 from missfit.missingness.patterns import distinct_patterns
 from missfit.treatments.base import Imputer
 from missfit.treatments.matrix import OneHot, filled, typical
@@ -93,7 +94,7 @@ class RegressionImputer(Imputer):
 
     def learn(self, values: np.ndarray, categorical: np.ndarray) -> Self:
         self.one_hot_ = OneHot.of(values, categorical, both_of_two=True)
-        values = self.one_hot_(values[:: 1 + values.size // FIT_CELLS]).astype(float)
+        values = self.one_hot_(values[sample_rows(len(values), FIT_CELLS // values.shape[1])]).astype(float)
         rows, width = values.shape
         mean = typical(values, np.zeros(width, bool), median=False)
         patterns, _, counts = distinct_patterns(np.isnan(values))
