@@ -10,18 +10,29 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent / "src"))
 
+FLAGS = ("--share-rows",)
+YES = ("true", "yes", "on", "1")
+NO = ("false", "no", "off", "0")
+
 
 def as_typed(arguments: list[str]) -> list[str]:
-    """Drop the parameters that were not set, and spell `-P cost_fp` as `--cost-fp`."""
+    """Drop the parameters that were not set, and spell `-P cost_fp=1` as `--cost-fp=1`."""
     kept = []
-    for argument in arguments:
+    remaining = iter(arguments)
+    for argument in remaining:
+        if not argument.startswith("--") or argument in ("--help", "--version"):
+            kept += [argument] if argument else []
+            continue
         name, equals, value = argument.partition("=")
+        name = name.replace("_", "-")
+        if not equals:  # MLflow passes an undeclared parameter as two arguments, and the second may start with a dash
+            value = next(remaining, "")
         # An unset `path` parameter arrives as an empty folder.
         empty_folder = name in ("--train", "--test", "--data") and os.path.isdir(value) and not os.listdir(value)
-        if not name.startswith("--"):
-            kept += [argument] if argument else []
-        elif not equals or (value and not empty_folder):
-            kept.append(name.replace("_", "-") + equals + value)
+        if name in FLAGS and value.lower() in YES + NO:
+            kept.append(name if value.lower() in YES else name.replace("--", "--no-"))
+        elif value and not empty_folder:
+            kept.append(f"{name}={value}")
     return kept
 
 

@@ -14,6 +14,8 @@ from typing import Any, NoReturn
 from missfit import __version__
 from missfit.errors import InputError, MissfitError
 
+FLAG = ""
+"""The placeholder of an option that takes no value."""
 # option: (placeholder, help). Values stay text here; the settings check them.
 OPTIONS = {
     "train": ("FILE", "the training table: CSV, Parquet, .xlsx or ARFF, plain or in .gz or .zip"),
@@ -27,9 +29,10 @@ OPTIONS = {
     "ignore": ("COLUMNS", "columns to leave out, with commas between"),
     "categorical": ("COLUMNS", "columns that hold categories, whatever they look like"),
     "group": ("COLUMN|none", "keep rows with the same value on one side of every split"),
-    "time": ("COLUMN", "test on the latest rows, in the folds too"),
+    "time": ("COLUMN|none", "test on the latest rows, in the folds too"),
     "gaps": ("MARKERS", "your own ways to write a gap, such as --gaps=-999"),
     "decimal": (".|,", "the decimal mark, where the file leaves it open"),
+    "encoding": ("NAME", "the encoding of a text file, such as cp1251"),
     "outage": ("SHARE", "the share of readings that you expect an outage to take (default 0.3; 0 for none)"),
     "classifiers": ("NAMES", "classifiers to use; one name gives a single, simple model"),
     "treatments": ("NAMES", "missing-value treatments to use"),
@@ -37,8 +40,9 @@ OPTIONS = {
     "timeout": ("SECONDS", "start no further batch of trials after this long"),
     "seed": ("N", "the seed of every random choice (default 0)"),
     "model-name": ("NAME", "the name in the registry"),
+    "share-rows": (FLAG, "send the table's rows to a tracking server, and let the model hold training rows"),
     "run-id": ("ID", "an earlier step's run, whose data, settings and results this step takes"),
-    "storage": ("URL", "a database in which to keep the Optuna study"),
+    "storage": ("URL", "the database of the Optuna study (default: optuna.db beside the MLflow store)"),
     "data": ("FILE", "a table, or a folder of tables; may be repeated"),
     "scenarios": ("NAMES", "test-only, train-and-test or both"),
     "mechanism": ("NAME", "how readings are lost: cells, sensors, other-column or own-value"),
@@ -57,8 +61,10 @@ STUDY_TOO = (
     "ignore",
     "categorical",
     "group",
+    "time",
     "gaps",
     "decimal",
+    "encoding",
     "classifiers",
     "treatments",
     "trials",
@@ -91,9 +97,11 @@ def _parser() -> argparse.ArgumentParser:
             sub.add_argument(argument, metavar=argument.upper(), help=text, **optional)
         for option in options:
             placeholder, text = OPTIONS[option]
-            sub.add_argument(
-                f"--{option}", metavar=placeholder, help=text, action="append" if option == "data" else "store"
-            )
+            if placeholder == FLAG:
+                sub.add_argument(f"--{option}", help=text, action=argparse.BooleanOptionalAction)
+            else:
+                action = "append" if option == "data" else "store"
+                sub.add_argument(f"--{option}", metavar=placeholder, help=text, action=action)
         return sub
 
     pipeline = "a YAML file of settings, or demo, aps, aps_paper or impute_vs_ignore"
@@ -107,12 +115,13 @@ def _parser() -> argparse.ArgumentParser:
         STUDY_ONLY + STUDY_TOO + places,
         pipeline=pipeline,
     )
-    predict = command("predict", "score a file", (*PREDICT_ONLY, "gaps", "decimal", "workers", "scheduler"), **scored)
+    reading = ("gaps", "decimal", "encoding")
+    predict = command("predict", "score a file", (*PREDICT_ONLY, *reading, "workers", "scheduler"), **scored)
     predict.add_argument("--out", metavar="FILE", required=True, help="a .csv, .csv.gz or .parquet file to write")
     command(
         "monitor",
         "check a new batch for drift; exits 3 if it matters",
-        ("gaps", "decimal", "experiment", "out"),
+        (*reading, "experiment", "out"),
         **scored,
     )
     command(

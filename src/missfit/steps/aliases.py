@@ -2,31 +2,44 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
+from collections.abc import Iterator
 
 from missfit.errors import InputError
 from missfit.tracking.registry import Registered
-from missfit.tracking.store import connect, require_store
+from missfit.tracking.runs import Tracker
+from missfit.tracking.store import require_store
 
 log = logging.getLogger(__name__)
 
 
-def _registered(name: str) -> Registered:
+@contextlib.contextmanager
+def _holding(command: str, name: str) -> Iterator[Registered]:
+    """The registered model, while no other run can move its aliases."""
     require_store()
-    return Registered(connect(), name)
+    tracker = Tracker(None)
+    registered = Registered(tracker.client, name)
+    with tracker.command(command) as run, tracker.turn(run, registered.resource):
+        run.name_it(f"{command} {name}")
+        yield registered
 
 
 def promote(name: str, version: str | None = None) -> int:
-    registered = _registered(name)
-    version = version or registered.aliases().get("challenger")
-    if version is None:
-        raise InputError(f"The model '{name}' has no challenger. Name the version to promote.")
-    registered.promote(version)
-    registered.tag(version, "missfit.verdict", "promoted by hand")
+    """Make `version`, or else the challenger, the champion. Returns the exit status."""
+    with _holding("promote", name) as registered:
+        version = version or registered.aliases().get("challenger")
+        if version is None:
+            raise InputError(f"The model '{name}' has no challenger. Name the version to promote.")
+        registered.promote(version)
+        registered.tag(version, "missfit.verdict", "promoted by hand")
     log.info("The champion of '%s' is now version %s.", name, version)
     return 0
 
 
 def rollback(name: str) -> int:
-    log.info("The champion of '%s' is version %s again.", name, _registered(name).roll_back())
+    """Give the alias back to the previous champion. Returns the exit status."""
+    with _holding("rollback", name) as registered:
+        version = registered.roll_back()
+    log.info("The champion of '%s' is version %s again.", name, version)
     return 0

@@ -21,6 +21,11 @@ class Registered:
     client: MlflowClient
     name: str
 
+    @property
+    def resource(self) -> str:
+        """What to name in `Tracker.turn` while reading or moving the aliases."""
+        return f"the model '{self.name}'"
+
     def uri(self, version: str) -> str:
         return f"models:/{self.name}/{version}"
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
+import logging
 import os
 import re
 import socket
@@ -19,14 +21,27 @@ from mlflow.entities import Metric, Param, RunTag
 from mlflow.entities import Run as StoredRun
 from mlflow.exceptions import MlflowException
 from mlflow.tracking.context.registry import resolve_tags
+from mlflow.utils import get_results_from_paginated_fn
+from mlflow.utils.uri import is_local_uri
 
 from missfit.errors import InputError
-from missfit.tracking.store import connect, find_experiment, tracking_uri
+from missfit.tracking.store import connect, find_experiment, is_local, tracking_uri
 
+log = logging.getLogger(__name__)
 PARENT, KEY, KIND = "mlflow.parentRunId", "missfit.key", "missfit.kind"
 PROCESS, HEARTBEAT = "missfit.process", "missfit.heartbeat"
 EXPERIMENT_KIND = "mlflow.experimentKind"
-BEAT_SECONDS, SILENT_SECONDS = 60, 600
+TURN = "missfit.turn."
+"""The start of the tags that hold a run's ticket in the queue for a resource."""
+CHOOSING = 0
+"""The ticket of a run that is still picking its number. It sorts first, so every other run waits for it."""
+BEAT_SECONDS = 10
+SILENT_SECONDS = 600
+"""A run on another machine is dead once its heartbeat is this old. Generous, since the two clocks may differ."""
+PATIENCE_SECONDS = 60
+"""A run loses its place in a queue once those behind it have seen no heartbeat for this long."""
+POLL_SECONDS = 0.5
+EXPERIMENTS_A_SEARCH = 100  # the most that Databricks takes
 
 
 @dataclass(frozen=True)
@@ -69,6 +84,11 @@ class Run:
     @property
     def stored(self) -> StoredRun:
         return self.client.get_run(self.id)
+
+    @property
+    def keeps_files_locally(self) -> bool:
+        """Whether what is uploaded to this run goes to a local folder, and through no server."""
+        return is_local() and is_local_uri(self.stored.info.artifact_uri, is_tracking_or_registry_uri=False)
 
 
 def _process_tag(pid: int) -> str:
@@ -138,6 +158,8 @@ class Tracker:
         tags |= {PARENT: parent.id} if parent else {}
         if resume:
             run = Run(self.client, resume)
+            for ticket in [tag for tag in run.stored.data.tags if tag.startswith(TURN)]:
+                self.client.delete_tag(resume, ticket)
             run.log(tags=tags)
             self.client.update_run(resume, "RUNNING")
         else:
@@ -156,6 +178,55 @@ class Tracker:
         finally:
             self._open.discard(run.id)
         self.client.set_terminated(run.id, ending)
+
+    @contextlib.contextmanager
+    def turn(self, run: Run, resource: str) -> Iterator[None]:
+        """Wait until no other live run in the store holds `resource`, and hold it for `run`, which must be open.
+
+        MLflow has no lock, so this is Lamport's bakery on run tags: take a number above all others, and wait for
+        those with lower ones. `resource` is shown as in "Waiting for the model 'pumps', which run ... is using."
+        """
+        tag = TURN + hashlib.sha256(resource.encode()).hexdigest()[:16]
+        try:
+            run.log(tags={tag: CHOOSING})
+            ticket = 1 + max(self._queue(tag), default=(CHOOSING, ""))[0]
+            run.log(tags={tag: ticket})
+            self._wait((ticket, run.id), tag, resource)
+            yield
+        finally:
+            with contextlib.suppress(MlflowException):  # the ticket lapses anyway when the run ends
+                self.client.delete_tag(run.id, tag)
+
+    def _queue(self, tag: str) -> dict[tuple[int, str], str]:
+        """The live runs that hold a ticket, in any experiment, as {(ticket, run id): latest heartbeat}."""
+        experiments = get_results_from_paginated_fn(
+            lambda most, token: self.client.search_experiments(max_results=most, page_token=token), 1000
+        )
+        ids = [experiment.experiment_id for experiment in experiments]
+        where = f"attributes.status = 'RUNNING' and tags.`{tag}` != ''"
+        return {
+            (int(run.data.tags[tag]), run.info.run_id): run.data.tags[HEARTBEAT]
+            for start in range(0, len(ids), EXPERIMENTS_A_SEARCH)
+            for run in self.client.search_runs(ids[start : start + EXPERIMENTS_A_SEARCH], where)
+            if tag in run.data.tags and not _abandoned(run)
+        }
+
+    def _wait(self, place: tuple[int, str], tag: str, resource: str) -> None:
+        first_seen: dict[tuple[str, str], float] = {}
+        announced = False
+        while True:
+            now = time.monotonic()
+            ahead = sorted(
+                (ticket, run_id)
+                for (ticket, run_id), beat in self._queue(tag).items()
+                if (ticket, run_id) < place and now - first_seen.setdefault((run_id, beat), now) < PATIENCE_SECONDS
+            )
+            if not ahead:
+                return
+            if not announced:
+                log.info("  Waiting for %s, which run %s is using.", resource, ahead[0][1])
+                announced = True
+            time.sleep(POLL_SECONDS)
 
     def command(self, name: str) -> contextlib.AbstractContextManager[Run]:
         """The top run of a command: the one that `mlflow run` prepared, if there is one."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.util
 import os
 import re
 import sqlite3
@@ -13,9 +14,20 @@ import mlflow
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
-from sqlalchemy.exc import SQLAlchemyError
+from mlflow.store.db.db_types import DATABASE_ENGINES
+from mlflow.utils.uri import is_local_uri
+from sqlalchemy import make_url
+from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from missfit.errors import InputError, ServiceError
+
+DRIVER_PACKAGES = {
+    "MySQLdb": "mysqlclient",
+    "azure": "azure-storage-blob azure-identity",
+    "botocore": "boto3",
+    "google": "google-cloud-storage",
+}
+"""What to install for a module, where the two names differ."""
 
 
 def without_passwords(text: str) -> str:
@@ -24,6 +36,39 @@ def without_passwords(text: str) -> str:
 
 def tracking_uri() -> str:
     return without_passwords(mlflow.get_tracking_uri())
+
+
+def _is_database(uri: str) -> bool:
+    return re.split("[+:]", uri)[0] in ("postgres", *DATABASE_ENGINES)
+
+
+def is_local() -> bool:
+    """Whether this process writes to the store itself, and not through a tracking server."""
+    uri = mlflow.get_tracking_uri()
+    return _is_database(uri) or is_local_uri(uri)
+
+
+def database_url(url: str) -> str:
+    """`url`, with the driver of the extra `postgres` where it names none. Raises InputError if it cannot be opened."""
+    url = re.sub("^postgres(?=[+:])", "postgresql", url)
+    if importlib.util.find_spec("psycopg2"):  # SQLAlchemy's own default is another driver
+        url = re.sub("^postgresql:", "postgresql+psycopg2:", url)
+    try:
+        make_url(url).get_dialect().import_dbapi()
+    except (ArgumentError, ValueError):
+        examples = "sqlite:///FILE or postgresql://USER@HOST/DATABASE"
+        raise InputError(f"'{without_passwords(url)}' is not a database URL such as {examples}.") from None
+    except ImportError as error:
+        ours = url.startswith(("postgresql:", "postgresql+psycopg2:"))
+        advice = 'In the checkout, run: pip install ".[postgres]"' if ours else f"Run: pip install {package_of(error)}"
+        raise InputError(f"The database {without_passwords(url)} needs a driver that is missing. {advice}") from None
+    return url
+
+
+def package_of(error: ImportError) -> str:
+    """The package that provides the driver which could not be imported."""
+    module = str(error.name).partition(".")[0]
+    return DRIVER_PACKAGES.get(module, module)
 
 
 def database_file() -> Path | None:
