@@ -31,6 +31,7 @@ from xgboost import XGBClassifier
 
 from missfit.data.dataset import Dataset, describe, read_training
 from missfit.missingness.profile import profile
+from missfit.models.recipe import Recipe
 from missfit.search.grid import grid_cells
 from missfit.search.space import Space
 from missfit.search.trials import Trial, validating
@@ -71,10 +72,9 @@ def fixed_trials(space: Space) -> list[Trial]:
     for number in range(30):
         name, (parameter, low, high) = list(varied.items())[number % 5]
         value = type(low)(np.exp(rng.uniform(np.log(low), np.log(high))))
-        point = space.point(
-            name, ("median", "mean")[number % 2], round(rng.uniform(0.05, 0.9), 2), **{f"{name}.{parameter}": value}
-        )
-        trials.append(Trial(f"trial {number}", space.recipe(point)))
+        treatment, cutoff = ("median", "mean")[number % 2], round(rng.uniform(0.05, 0.9), 2)
+        recipe = Recipe(name, treatment, cutoff, hyperparameters={parameter: value})
+        trials.append(Trial(f"trial {number}", space.closest(recipe)))
     return trials
 
 
@@ -83,7 +83,7 @@ def grid_and_trials(name: str, data: Dataset, settings: Settings) -> Row:
     tracker = Tracker(None)
     start = time.perf_counter()
     with tracker.command("benchmark") as run, validating(data, settings, Workers(2)) as validation:
-        finished = list(validation.run(trials, RunJournal(tracker, run, "trial", {})))
+        finished = list(validation.run(trials, RunJournal(tracker, run, run.id, {})))
     middle, judge = time.perf_counter(), validation.judge
     theirs = plain_script.run(data.values, data.codes, judge.bench.folds, [trial.recipe for trial in trials])
     end, folds = time.perf_counter(), [judge.fold == fold for fold in range(5)]

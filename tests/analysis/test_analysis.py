@@ -6,7 +6,7 @@ from tables import boilers, dataset, saved
 from missfit.analysis.drift import Batch, baseline_of, findings
 from missfit.analysis.leaks import shared_rows, telling_columns
 from missfit.analysis.outages import outage_curves, sensor_losses
-from missfit.analysis.overlap import seen_in
+from missfit.analysis.overlap import Fingerprints
 from missfit.analysis.study_tables import dominance, recommendations
 from missfit.data.dataset import read_split
 from missfit.data.roles import Roles
@@ -91,9 +91,9 @@ def test_rows_shared_by_training_and_test_are_counted(tmp_path):
 def test_training_rows_are_known_again_even_with_a_column_rescaled(scale):
     training, sensors = boilers(600).astype({"hours": float}), ["plant", "pressure", "heat", "flow", "hours"]
     rows = pd.concat([training[:200], boilers(200, seed=1)]).eval(f"hours = hours * {scale}.0")
-    seen = seen_in(rows, training, Roles(sensors, {}, None, None, "tag"))
+    seen = Fingerprints.of(training, Roles(sensors, {}, None, None, "tag")).same_rows(rows)
     assert seen[:200].mean() > (0.99 if scale == 1 else 0.85) and seen[200:].mean() < 0.02
-    assert not seen_in(rows, training, Roles(["plant"], {}, None, None, None)).any()
+    assert not Fingerprints.of(training, Roles(["plant"], {}, None, None, None)).same_rows(rows).any()
 
 
 def test_wins_are_counted_with_ties_shared_and_close_rivals_named():

@@ -7,8 +7,9 @@ from missfit.data.dataset import Split, read_split
 from missfit.data.demo import demo_fleet
 from missfit.data.files import atomically, write_csv
 from missfit.data.labels import find_labels
-from missfit.data.roles import time_order
-from missfit.data.splits import make_folds, thin
+from missfit.data.sampling import thin
+from missfit.data.splits import make_folds
+from missfit.data.times import moments
 from missfit.errors import InputError
 from missfit.missingness.patterns import blocks
 from missfit.missingness.profile import profile
@@ -99,9 +100,9 @@ def test_with_a_time_every_split_tests_on_later_rows(tmp_path):
 
 
 def test_dates_whose_order_depends_on_the_reading_are_refused():
-    assert time_order(pd.Series(["01/02/2024", "13/01/2024"])).tolist() == [2, 1]
+    assert np.diff(moments(pd.Series(["01/02/2024", "13/01/2024"]))) == -19 * 86_400
     with pytest.raises(InputError, match="day first or month first"):
-        time_order(pd.Series(["01/02/2024", "02/01/2024"], name="seen"))
+        moments(pd.Series(["01/02/2024", "02/01/2024"], name="seen"))
 
 
 @pytest.mark.parametrize(
@@ -180,5 +181,6 @@ def test_formulas_stay_text_in_a_spreadsheet(tmp_path):
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     (tmp_path / "t").write_text("old")
     with pytest.raises(ZeroDivisionError), atomically(tmp_path / "t") as part:
-        part.write_text(str(1 / 0))
+        part.write_text("half")
+        raise ZeroDivisionError
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -4,8 +4,8 @@ import pytest
 from tables import boilers, saved
 
 from missfit.analysis import promotion
+from missfit.analysis.overlap import Fingerprints
 from missfit.data.dataset import read_split
-from missfit.metrics.objective import Objective
 from missfit.search.fitting import search
 from missfit.search.workers import Workers
 from missfit.settings import Settings
@@ -78,14 +78,12 @@ def contest(tmp_path_factory):
         settings = Settings(target="state", cost_fp=1, cost_fn=10, classifiers="logistic", trials=1, **options)
         saved(frame, path)
         split = read_split(path, None, settings)
-        return search(split.description.training(split.train), settings, Workers()).model, split, Objective.of(settings)
+        model = search(split.description.training(split.train), settings, Workers()).model
+        return promotion.Entrant(model, Fingerprints.of(split.train, split.description.roles)), split, settings
 
     def rule(challenger, champion):
-        (model, split, objective), (other, its_split, _) = (
-            entrant(challenger[0], **challenger[1]),
-            entrant(champion[0], **champion[1]),
-        )
-        return promotion.rule(model, split, other, its_split, objective, 0)
+        ours, split, settings = entrant(challenger[0], **challenger[1])
+        return promotion.rule(ours, entrant(champion[0], **champion[1])[0], split, settings)
 
     return rule
 

@@ -9,11 +9,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import bdtrc
 from scipy.stats import hypergeom
 
 from missfit.analysis.reasons import reliance
 from missfit.data.dataset import Dataset
 from missfit.data.sampling import sample_rows
+from missfit.errors import listed
 from missfit.metrics.confusion import table_scores
 from missfit.models.baseline import Baseline, Tally, value_edges
 from missfit.models.decision import DecisionModel
@@ -22,6 +24,9 @@ from missfit.treatments.matrix import typical
 
 FALSE_ALARMS = 0.025
 KINDS_OF_CHECK = 5
+DEAD = 0.95
+"""The missing share from which a sensor is dead."""
+FEWEST_TO_JUDGE = 30
 NEGLIGIBLE = 0.1
 """A sensor with under this share of the average sensor's reliance cannot make drift matter."""
 
@@ -44,6 +49,20 @@ class Batch:
     confusion: np.ndarray
     """Of the rows that have a label."""
     rows_a_group: float
+    absent: tuple[str, ...] = ()
+    """The model's columns that the file lacks."""
+    silent_machines: tuple[str, ...] = ()
+    """Those whose every number is missing in every row."""
+
+    @property
+    def independent_rows(self) -> float:
+        """The rows, or the machines that they come from."""
+        return self.tally.rows / self.rows_a_group
+
+    @property
+    def too_small(self) -> bool:
+        """Whether anything short of a dead sensor could pass unseen."""
+        return self.independent_rows < FEWEST_TO_JUDGE
 
 
 def baseline_of(
@@ -59,7 +78,7 @@ def baseline_of(
         typical=typical(sample, categorical, median=True),
         reliance=reliance(model, data.values, data.codes, workers),
         group=group,
-        rows_a_group=1.0 if data.groups is None else len(data.groups) / len(np.unique(data.groups)),
+        rows_a_group=1.0 if data.groups is None or group is None else len(data.groups) / len(np.unique(data.groups)),
     )
 
 
@@ -89,13 +108,17 @@ def _sensor_findings(model: DecisionModel, baseline: Baseline, batch: Batch) -> 
         found.append(Finding(kind, schema.names[at], detail, share, share >= NEGLIGIBLE / len(schema.names)))
 
     then, now, _, real = compare(old.missing, np.array(old.rows), new.missing, np.array(new.rows))
-    for at in np.flatnonzero(real & (np.abs(now - then) >= 0.1)):
+    moved = np.abs(now - then) >= 0.1
+    # One machine's silence is a fact, and needs no test. Only a few rows could all lack a reading by chance.
+    by_chance = bdtrc(new.missing - 1, new.rows, then) >= FALSE_ALARMS / KINDS_OF_CHECK / len(then)
+    dead = (now >= DEAD) & moved & (~by_chance | (new.missing == new.rows).all())
+    absent = np.isin(schema.names, batch.absent) & (then < DEAD)
+    for at in np.flatnonzero(dead | absent | (real & moved)):
         lacking = "missing or of an unknown category" if schema.names[at] in schema.categories else "missing"
-        add(
-            "dead sensor" if now[at] >= 0.95 > then[at] else "missing share",
-            at,
-            f"{now[at]:.0%} {lacking}, against {then[at]:.0%} in training",
+        detail = (
+            "absent from the file" if absent[at] else f"{now[at]:.0%} {lacking}, against {then[at]:.0%} in training"
         )
+        add("dead sensor" if dead[at] or absent[at] else "missing share", at, detail)
     present = [(side.rows - side.missing)[:, None, None] for side in (old, new)]
     then, now, odds, real = compare(old.beyond, present[0], new.beyond, present[1])
     # Most of a counter's readings may be 0, so a change of unit shows only in its tail.
@@ -104,11 +127,8 @@ def _sensor_findings(model: DecisionModel, baseline: Baseline, batch: Batch) -> 
     for at in np.flatnonzero(size.any(axis=(1, 2))):
         edge, side = np.unravel_index(size[at].argmax(), size[at].shape)
         name = schema.names[at]
-        where = (
-            f"'{schema.categories[name][edge]}'"
-            if name in schema.categories
-            else f"{('under', 'over')[side]} {baseline.edges[at, edge]:g}"
-        )
+        value = schema.shown(name, baseline.edges[at, edge])
+        where = f"'{value}'" if name in schema.categories else f"{('under', 'over')[side]} {value}"
         add(
             "shifted values",
             at,
@@ -123,6 +143,11 @@ def _model_findings(model: DecisionModel, baseline: Baseline, batch: Batch) -> l
     if real and now - then >= 0.2:
         detail = f"{now:.0%} of rows have gaps unlike any common in training, against {then:.0%} there"
         found.append(Finding("gap patterns", "", detail, 1.0, True))
+    numbers = ~model.schema.categorical
+    if batch.silent_machines and not model.known.patterns[:, numbers].all(axis=1).any():
+        found.append(
+            Finding("dead machine", "", f"every number is missing on {listed(batch.silent_machines)}", 1.0, True)
+        )
     expected, names = baseline.confusion, model.labels.names
     watched = slice(1, None) if model.labels.binary else slice(None)
     then, now, odds, real = compare(

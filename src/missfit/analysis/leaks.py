@@ -2,15 +2,35 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
+from scipy.special import bdtrc
+from sklearn.tree import DecisionTreeClassifier
 
-from missfit.analysis.overlap import same_rows
+from missfit.data.copies import originals
 from missfit.data.dataset import Dataset, Split
-from missfit.data.splits import row_hashes, thin
+from missfit.data.machines import machine_names
+from missfit.data.sampling import SAMPLE_SEED, thin
+from missfit.errors import listed
 from missfit.metrics.ranking import Ranking
 
 ALMOST_ALONE = 0.985
+"""The AUC from which one column is suspect."""
+NEARLY_ALWAYS = 0.97
+FEW_VALUES = 12
+"""Single values are tried in categories, and in numbers that have at most this many."""
+FEWEST_ROWS, SMALLEST_PART, CHANCE = 5, 0.05, 1e-6
+"""A value that means failure must be in so many rows and such a part of the failures, and be beyond chance."""
+MANY_FAILURES, SELDOM = 20, 0.15
+"""A value that all of so many failures have is suspect if at most this share of the other rows have it."""
+HEALTHY_MAJORITY = 0.6
+"""Of more than two classes, the commonest is taken for the healthy one if it has this share."""
+LEAVES = 5
+MOST_PAIRED = 300
+VALUE_ROWS, TREE_ROWS = 20_000, 3_000
 
 
 def _cross_fitted_rate(bins: np.ndarray, positive: np.ndarray, half: np.ndarray) -> np.ndarray:
@@ -43,12 +63,103 @@ def telling_columns(data: Dataset) -> dict[str, float]:
     return found
 
 
+def _conditions(data: Dataset, at: int, failed: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """Simple facts about one column, in words, with the rows of which they are true."""
+    name = data.schema.names[at]
+    rows, values = pd.factorize(data.values[:, at], use_na_sentinel=False)
+    healthy = np.bincount(rows[~failed], minlength=len(values))
+
+    def shown(place: np.integer) -> str:
+        return "blank" if np.isnan(values[place]) else data.schema.shown(name, values[place])
+
+    if len(values) > 2 and healthy.max() >= NEARLY_ALWAYS * healthy.sum():
+        yield f"is not {shown(healthy.argmax())}", rows != healthy.argmax()
+    few = len(values) <= FEW_VALUES or name in data.schema.categories
+    for place in np.flatnonzero(np.isnan(values) | few):
+        yield f"is {shown(place)}", rows == place
+
+
+def _telling_values(data: Dataset, failed: np.ndarray, weights: np.ndarray) -> tuple[dict[str, str], dict[str, str]]:
+    """Columns with a value that nearly always means failure, and columns with one that few rows but failures have."""
+    sufficient, necessary = {}, {}
+    failures, failing = np.count_nonzero(failed), weights @ failed
+    for at, name in enumerate(data.schema.names):
+        for fact, rows in _conditions(data, at, failed):
+            hits = np.count_nonzero(rows & failed)
+            if hits < max(FEWEST_ROWS, SMALLEST_PART * failures):
+                continue
+            caught, others = weights @ (rows & failed), weights @ (rows & ~failed)
+            by_chance = bdtrc(hits - 1, np.count_nonzero(rows), failed.mean())
+            if caught >= NEARLY_ALWAYS * (caught + others) and by_chance < CHANCE:
+                sufficient[name] = f"nearly always means failure where it {fact}"
+                break
+            if hits == failures >= MANY_FAILURES and others <= SELDOM * (weights.sum() - failing):
+                necessary[name] = f"{fact} in every failure, and in few other rows"
+    return sufficient, necessary
+
+
+def _equal_pairs(values: np.ndarray, failed: np.ndarray) -> list[tuple[int, int]]:
+    """Columns that are equal in nearly every failure and in few other rows, as a last and a current hour are."""
+    some = values[failed][:MANY_FAILURES, :MOST_PAIRED]
+    equal = (some[:, :, None] == some[:, None, :]).mean(axis=0) >= NEARLY_ALWAYS
+    pairs = ((int(one), int(other)) for one, other in np.argwhere(np.triu(equal, 1)))
+    unusual = (pair for pair in pairs if np.mean(values[~failed, pair[0]] == values[~failed, pair[1]]) < 0.5)
+    return list(itertools.islice(unusual, LEAVES))
+
+
+def _telling_together(data: Dataset, failed: np.ndarray, columns: list[int]) -> list[str]:
+    """The columns of a very small tree that gives nearly every held-out label."""
+    rows, weights = thin(failed.astype(int), TREE_ROWS, np.random.default_rng(SAMPLE_SEED))
+    values, failed = data.values[rows][:, columns], failed[rows]
+    if min(failed.sum(), (~failed).sum()) < MANY_FAILURES or not columns:
+        return []
+    pairs = _equal_pairs(values, failed)
+    sources = [*((at,) for at in range(len(columns))), *pairs]
+    values = np.column_stack([values, *(values[:, one] == values[:, other] for one, other in pairs)]).clip(-1e30, 1e30)
+    half = pd.Series(failed).groupby(failed).cumcount().to_numpy() % 2 == 0
+    errors, importances = 0.0, []
+    for side in (half, ~half):
+        tree = DecisionTreeClassifier(max_leaf_nodes=LEAVES, min_samples_leaf=FEWEST_ROWS, random_state=SAMPLE_SEED)
+        tree.fit(values[side], failed[side], weights[side])
+        errors += weights[~side] @ (tree.predict(values[~side]) != failed[~side])
+        importances.append(tree.feature_importances_)
+        if errors > (1 - NEARLY_ALWAYS) * (weights @ failed):
+            return []
+    used = np.flatnonzero(np.mean(importances, axis=0) >= SMALLEST_PART)
+    return list(dict.fromkeys(data.schema.names[columns[at]] for each in used for at in sources[each]))
+
+
+def suspects(data: Dataset, telling: dict[str, float]) -> dict[str, str]:
+    """Columns that may be known only after the event, each with the reason. `telling` is from `telling_columns`."""
+    found = {name: f"predicts the label almost alone (AUC {auc:.3f})" for name, auc in telling.items()}
+    counts = np.bincount(data.codes)
+    if not data.labels.binary and counts.max() < HEALTHY_MAJORITY * counts.sum():
+        return found
+    failed = data.codes != counts.argmax()
+    rows, weights = thin(failed.astype(int), VALUE_ROWS, np.random.default_rng(SAMPLE_SEED))
+    sufficient, necessary = _telling_values(data.take(rows), failed[rows], weights)
+    found |= {name: reason for name, reason in sufficient.items() if name not in found}
+    together = _telling_together(data, failed, [at for at, name in enumerate(data.schema.names) if name not in found])
+    for name in together:
+        others = listed(other for other in together if other != name)
+        found[name] = f"gives the label together with {others}" if others else "gives the label almost alone"
+    return found | {name: reason for name, reason in necessary.items() if name not in found}
+
+
 def shared_rows(split: Split) -> int:
-    """Test rows whose readings equal a training row's. Nearly empty rows match by chance, and do not count."""
-    sensors = [name for name in split.description.roles.sensors if name in split.test]
-    test: pd.DataFrame = split.test[sensors]
-    train = split.train[sensors]
-    if len(np.unique(row_hashes(train[:10_000]))) < 0.3 * len(train[:10_000]):  # a coarse table repeats itself anyway
+    """Test rows that are copies of training rows. Healthy rows may be alike, so some failure must be among them."""
+    description = split.description
+    columns = [name for name in (*description.roles.sensors, description.roles.group) if name in split.test]
+    both = pd.concat([split.train[columns], split.test[columns]], ignore_index=True)
+    classes = np.r_[description.classes(split.train), description.classes(split.test)]
+    copied = originals(both, classes)[len(split.train) :] < len(split.train)
+    failed = classes[len(split.train) :] != np.bincount(classes).argmax()
+    return int(copied.sum()) if (copied & failed).any() else 0
+
+
+def shared_machines(split: Split) -> int:
+    """Test rows of machines that the training rows hold too, where the split is meant to be by machine."""
+    roles = split.description.roles
+    if not roles.by_machine or roles.group not in split.test:
         return 0
-    same = same_rows(test, train)
-    return int((test[same].notna().sum(axis=1) > len(sensors) / 2).sum())
+    return int(machine_names(split.test[roles.group]).isin(machine_names(split.train[roles.group]).dropna()).sum())

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from missfit.data.dataset import Dataset
-from missfit.data.splits import thin
+from missfit.data.sampling import thin
 from missfit.errors import listed
 from missfit.metrics.confusion import confusion, table_scores
 from missfit.metrics.objective import blurred_table

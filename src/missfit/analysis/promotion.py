@@ -1,31 +1,90 @@
-"""Whether a challenger should replace the champion."""
+"""The one rule for promotion: whether a challenger may be the champion, and whether it should replace one."""
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from missfit.analysis.overlap import seen_in
-from missfit.data.cells import key
+from missfit.analysis.overlap import Fingerprints
+from missfit.data.cells import key, match_names
 from missfit.data.dataset import Split
-from missfit.data.splits import group_codes
+from missfit.data.roles import is_ignored
+from missfit.data.times import moments
 from missfit.errors import InputError, listed
 from missfit.metrics.confusion import confusion
 from missfit.metrics.objective import Objective
-from missfit.metrics.scores import decide, resamples
+from missfit.metrics.scores import FEWEST_FAILURES, decide, resamples
 from missfit.models.decision import DecisionModel
+from missfit.settings import Settings
 
-FEWEST_ROWS, FEWEST_FAILURES = 30, 5
+FEWEST_ROWS = 30
 CONFIDENCE = 0.9
-OUTAGE_SHARE, OUTAGE_MASKS, OUTAGE_SLACK = 0.3, 6, 0.05
+OUTAGE_SHARE, OUTAGE_MASKS, OUTAGE_SLACK, OUTAGE_ROWS = 0.3, 6, 0.05, 20_000
+INTERLEAVED = 0.2
+"""A stretch of time is not new to a model that trained on this share of its rows."""
 
 
 @dataclass(frozen=True)
 class Ruling:
+    """Whether the challenger takes the alias, and why."""
+
     promote: bool
     reason: str
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A model, and what is known of the rows that it learnt from."""
+
+    model: DecisionModel
+    fingerprints: Fingerprints
+    suspects: Collection[str] = ()
+    """Columns that may leak the label."""
+
+
+def objection(model: DecisionModel, beats_fixed_answers: bool) -> Ruling | None:
+    """Why a model cannot be the champion, even of a name that has none."""
+    if not model.answers_every_row:
+        return Ruling(False, "It scores complete cases only, and a champion must answer every row.")
+    if not beats_fixed_answers:
+        return Ruling(False, "Out of fold, it is no better than one fixed answer for every row.")
+    return None
+
+
+def _incomparable(why: str) -> Ruling:
+    return Ruling(False, f"The two cannot be compared: {why}.")
+
+
+def _among_its_times(champion: Fingerprints, challenger: Fingerprints, split: Split, same: np.ndarray) -> np.ndarray:
+    """Test rows that lie between the champion's training rows in time, where the challenger's end before them."""
+    description, rows = split.description, split.test
+    time, among = description.roles.time, np.zeros(len(rows), bool)
+    with contextlib.suppress(InputError):  # a test file's times need not be readable
+        if time in rows and champion.latest.get(str(time), -np.inf) > challenger.latest.get(str(time), np.inf):
+            among |= moments(rows[time]) <= champion.latest[str(time)]
+        times = description.times(rows)
+        assert times is not None
+        order = np.argsort(times, kind="stable")
+        dense = same[order] & (np.cumsum(same[order]) >= INTERLEAVED * np.arange(1, len(order) + 1))
+        among |= times <= times[order][dense].max(initial=-np.inf)
+    return among
+
+
+def _new_to_both(challenger: Entrant, champion: Entrant, split: Split) -> np.ndarray:
+    """The test rows that neither learnt from, by the stricter of the two splits."""
+    rows, roles = split.test, split.description.roles
+    ours, theirs = challenger.fingerprints, champion.fingerprints
+    same = theirs.same_rows(rows)
+    seen = same | ours.same_rows(rows) | theirs.same_machines(rows, theirs.group)
+    if roles.by_machine:
+        seen |= ours.same_machines(rows, roles.group) | theirs.same_machines(rows, roles.group)
+    if roles.by_time:
+        seen |= _among_its_times(theirs, ours, split, same)
+    return ~seen
 
 
 def _decisions(model: DecisionModel, rows: pd.DataFrame, like: DecisionModel) -> np.ndarray:
@@ -34,52 +93,89 @@ def _decisions(model: DecisionModel, rows: pd.DataFrame, like: DecisionModel) ->
     return like.labels.encode(pd.Series(model.labels.names), "The champion")[decided]
 
 
-def _outage_losses(
-    models: list[DecisionModel], rows: pd.DataFrame, codes: np.ndarray, objective: Objective, seed: int
-) -> list[float]:
-    """Both models lose the same readings: scattered cells and dead columns in turn."""
-    rng, classes = np.random.default_rng(seed), len(models[0].labels.names)
-    tables = np.zeros((len(models), classes, classes))
-    for mask in range(OUTAGE_MASKS):
-        lost = np.broadcast_to(rng.random((1 if mask % 2 else len(rows), rows.shape[1])) < OUTAGE_SHARE, rows.shape)
-        damaged = rows.mask(lost)
-        tables += [confusion(codes, _decisions(model, damaged, models[0]), classes) for model in models]
-    return [objective.loss(table) for table in tables]
+@dataclass(frozen=True)
+class _Contest:
+    """The challenger and the champion on the same rows."""
+
+    models: tuple[DecisionModel, DecisionModel]
+    rows: pd.DataFrame
+    codes: np.ndarray
+    units: np.ndarray | None
+    objective: Objective
+    seed: int
+
+    def _tables(self, decided: list[np.ndarray], weights: np.ndarray | None = None) -> list[np.ndarray]:
+        classes = len(self.models[0].labels.names)
+        return [confusion(self.codes[: len(each)], each, classes, weights) for each in decided]
+
+    def _compare(self, decided: list[np.ndarray], measure: Callable[[np.ndarray], float]) -> tuple[float, float, float]:
+        """The challenger's figure, the champion's, and the lower bound on how much lower the first is."""
+        draws = resamples(self.codes, self.units, self.seed)
+        gains = [np.diff([measure(table) for table in self._tables(decided, weights)])[0] for weights in draws]
+        new, old = map(measure, self._tables(decided))
+        return new, old, float(np.quantile(gains, 1 - CONFIDENCE))
+
+    def _outage_losses(self) -> list[float]:
+        """Both models lose the same readings: scattered cells and dead columns in turn."""
+        rng, rows, tables = np.random.default_rng(self.seed), self.rows.iloc[:OUTAGE_ROWS], []
+        for mask in range(OUTAGE_MASKS):
+            lost = rng.random((1 if mask % 2 else len(rows), rows.shape[1])) < OUTAGE_SHARE
+            damaged = rows.mask(np.broadcast_to(lost, rows.shape))
+            tables.append(self._tables([_decisions(model, damaged, self.models[0]) for model in self.models]))
+        return [self.objective.loss(table) for table in np.sum(tables, axis=0)]
+
+    def _by_limits(self, decided: list[np.ndarray], rows: str) -> Ruling | None:
+        if not any(map(self.objective.breach, self._tables(decided))):
+            return None
+        new, old, gain = self._compare(decided, self.objective.breach)
+        facts = f"{rows}, it misses the limits on recall and alarm rate by {new:.3g}, and the champion by {old:.3g}."
+        if not new or gain > 0:
+            return Ruling(True, facts)
+        # Where both miss them and neither clearly by less, the objective decides.
+        return Ruling(False, facts) if not old or self._compare(decided[::-1], self.objective.breach)[2] > 0 else None
+
+    def ruling(self) -> Ruling:
+        """Limits count first, then the objective, then the objective under outage."""
+        decided = [_decisions(model, self.rows, self.models[0]) for model in self.models]
+        rows = f"On {len(self.rows):,} rows new to both"
+        if ruling := self._by_limits(decided, rows):
+            return ruling
+        new, old, gain = self._compare(decided, self.objective.loss)
+        facts = f"{rows}, {self.objective.name} is {new:.4g} against the champion's {old:.4g}"
+        facts += f"; the 90% lower bound on the gain is {gain:.3g}"
+        if gain <= 0:
+            return Ruling(False, f"{facts}, so it is not clearly better.")
+        new, old = self._outage_losses()
+        holds = bool(new <= old * (1 + OUTAGE_SLACK))
+        worse = "" if holds else ", over 5% worse"
+        return Ruling(holds, f"{facts}. Under outage it is {new:.4g} against {old:.4g}{worse}.")
 
 
-def rule(
-    challenger: DecisionModel, split: Split, champion: DecisionModel, its_split: Split, objective: Objective, seed: int
-) -> Ruling:
-    """The two are compared on the challenger's held-out rows, less any that either trained on, by its objective."""
-    labels = [[key(name) for name in model.labels.names] for model in (challenger, champion)]
-    if sorted(labels[0]) != sorted(labels[1]):
-        return Ruling(False, f"The two cannot be compared: the champion's labels are {listed(champion.labels.names)}.")
-    rows = split.test
-    for each in (split, its_split):
-        rows = rows[~seen_in(rows, each.train, each.description.roles)]
-    codes = challenger.labels.encode(rows[challenger.labels.target], "The test table")
-    rare = len(codes) - np.bincount(codes, minlength=1).max()
-    if len(rows) < FEWEST_ROWS or rare < FEWEST_FAILURES:
-        found = f"only {len(rows)} held-out rows, {rare} of them failures, are new to both"
-        return Ruling(False, f"The two cannot be compared: {found}; it takes {FEWEST_ROWS} and {FEWEST_FAILURES}.")
-    models, classes, group = [challenger, champion], len(labels[0]), split.description.roles.group
+def rule(challenger: Entrant, champion: Entrant, split: Split, settings: Settings) -> Ruling:
+    """Compare the two on the challenger's held-out rows, less any that either learnt from, by its objective."""
+    models = (challenger.model, champion.model)
+    if len({frozenset(map(key, model.labels.names)) for model in models}) > 1:
+        return _incomparable(f"the champion's labels are {listed(champion.model.labels.names)}")
+    known = {key(name) for name in champion.suspects}
+    if suspects := [name for name in challenger.suspects if name in models[0].schema.names and key(name) not in known]:
+        return Ruling(False, f"It uses columns that are newly suspected of leaking the label: {listed(suspects, 20)}.")
+    wanted = champion.model.schema.names
+    dropped = [name for name in wanted if is_ignored(name, settings)]
+    present = match_names(wanted, list(split.test.columns))
+    if lacking := [name for name in wanted if name not in present and name not in dropped]:
+        return _incomparable(f"the table lacks the champion's columns {listed(lacking, 20)}")
+    new = _new_to_both(challenger, champion, split)
+    test = split.description.encode(split.test, challenger.model.schema).take(np.flatnonzero(new))
+    rare = len(test.codes) - np.bincount(test.codes, minlength=1).max()
+    if len(test.codes) < FEWEST_ROWS or rare < FEWEST_FAILURES:
+        found = f"only {len(test.codes)} held-out rows, {rare} of them failures, are new to both"
+        return _incomparable(f"{found}; it takes {FEWEST_ROWS} and {FEWEST_FAILURES}")
+    rows = split.test[new].copy()
+    for name in dropped:
+        rows[rows.columns[present[name]] if name in present else name] = np.nan
     try:
-        decided = [_decisions(model, rows, challenger) for model in models]
+        ruling = _Contest(models, rows, test.codes, test.units, Objective.of(settings), settings.seed).ruling()
     except InputError as error:
-        return Ruling(False, f"The two cannot be compared: the champion cannot read these rows. {error}")
-
-    def losses(weights: np.ndarray | None) -> list[float]:
-        return [objective.loss(confusion(codes, each, classes, weights)) for each in decided]
-
-    groups = group_codes(rows[group]) if group and group in rows else None
-    gain = np.quantile([np.diff(losses(weights))[0] for weights in resamples(codes, groups, seed)], 1 - CONFIDENCE)
-    new, old = losses(None)
-    facts = f"On {len(rows):,} rows new to both, {objective.name} is {new:.4g} against the champion's {old:.4g}"
-    ruling = Ruling(False, f"{facts}; the 90% lower bound on the gain is {gain:.3g}")
-    if gain <= 0:
-        return replace(ruling, reason=f"{ruling.reason}, so it is not clearly better.")
-    new, old = _outage_losses(models, rows.iloc[:20_000], codes[:20_000], objective, seed)
-    holds = bool(new <= old * (1 + OUTAGE_SLACK))
-    return Ruling(
-        holds, f"{ruling.reason}. Under outage it is {new:.4g} against {old:.4g}{'' if holds else ', over 5% worse'}."
-    )
+        return _incomparable(f"the champion cannot read these rows. {str(error).rstrip('.')}")
+    without = f" The champion was judged without the ignored {listed(dropped)}." if dropped else ""
+    return replace(ruling, reason=ruling.reason + without)

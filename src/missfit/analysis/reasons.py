@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from missfit.data.splits import thin
+from missfit.data.sampling import thin
 from missfit.metrics.scores import decide
 from missfit.models.decision import DecisionModel
 from missfit.search.workers import Workers
@@ -46,8 +46,8 @@ def top_reasons(
         if np.isnan(value):
             return f"{name} is absent"
         if name in schema.categories:
-            return f"{name} is {schema.categories[name][int(value)]}"
-        return f"{name} is {'high' if value > typical[column] else 'low'} ({value:g})"
+            return f"{name} is {schema.shown(name, value)}"
+        return f"{name} is {'high' if value > typical[column] else 'low'} ({schema.shown(name, value)})"
 
     columns, effects = np.argsort(-leaned_on, kind="stable")[:EXPLAINED_SENSORS], []
     for column in columns:

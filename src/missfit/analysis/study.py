@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import copy
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from missfit.data.dataset import Dataset
+from missfit.data.splits import usable_folds
 from missfit.errors import InputError
 from missfit.metrics.scores import decide
 from missfit.missingness.damage import MECHANISMS, damage
@@ -59,7 +58,9 @@ class Study:
         if not self.pairs:
             raise InputError("None of these classifiers takes gaps, as the native treatment needs.")
         for name, data in self.tables.items():
-            if np.bincount(data.codes).max() < FOLDS or (data.groups is not None and len(set(data.groups)) < FOLDS):
+            if np.bincount(data.codes).max() < FOLDS or (
+                data.times is None and data.groups is not None and len(set(data.groups)) < 2
+            ):
                 raise InputError(f"{name} has too few rows or groups for {FOLDS} folds.")
 
     @property
@@ -80,7 +81,9 @@ class Study:
 
     def _hybrid(self, train: Dataset, values: np.ndarray) -> np.ndarray:
         costs: dict[str, Any] = {"cost_fp": 1, "cost_fn": 1} if train.labels.binary else {}
-        settings = SearchSettings(trials=self.settings.trials or HYBRID_TRIALS, seed=self.settings.seed, **costs)
+        settings = SearchSettings(
+            trials=self.settings.trials or HYBRID_TRIALS, seed=self.settings.seed, share_rows=True, **costs
+        )
         model = search(replace(train, values=train.values.astype(np.float32)), settings, Workers(1)).model
         return decide(
             model.proba(replace(train, values=values.astype(np.float32)).select(model.schema.names).values),
@@ -136,11 +139,11 @@ class Study:
     def folds(self, table: str) -> list[tuple[str, int, np.ndarray, np.ndarray, int]]:
         data, tasks = self.tables[table], []
         for repeat in range(self.settings.repeats):
-            kind = StratifiedKFold if data.groups is None else StratifiedGroupKFold
-            splitter = kind(FOLDS, shuffle=True, random_state=(self.settings.seed * 1000 + repeat) % 2**32)
-            with warnings.catch_warnings(action="ignore"):  # a class may have fewer rows than there are folds
-                splits = enumerate(splitter.split(data.codes, data.codes, data.groups))
-                tasks += [(table, repeat, fit, held, fold) for fold, (fit, held) in splits if len(held)]
+            seed = (self.settings.seed * 1000 + repeat) % 2**32
+            folds = usable_folds(data.codes, data.groups, data.times, FOLDS, seed)
+            tasks += [(table, repeat, fit, held, fold) for fold, (fit, held) in enumerate(folds)]
+        if not tasks:
+            raise InputError(f"{table} has too few failures early in time for a fold to learn from.")
         return tasks
 
 
@@ -151,7 +154,8 @@ def run_study(study: Study, workers: Workers) -> Iterator[tuple[str, pd.DataFram
         results = pool.map(Study.fold, [task for own in tasks.values() for task in own])
         for table, own in tasks.items():
             right = pd.DataFrame([next(results) for _ in own]).groupby(np.array([task[1] for task in own])).sum()
-            accuracy = 100 * right / len(study.tables[table].codes)
+            scored = sum(len(held) for _, repeat, _, held, _ in own if repeat == 0)
+            accuracy = 100 * right / scored
             rows = [
                 (table, *cell, values.mean(), values.std() if len(values) > 1 else 0.0)
                 for cell, values in accuracy.items()

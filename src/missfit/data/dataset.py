@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from missfit.data import splits
+from missfit.data import copies, splits
 from missfit.data.cells import Notation
+from missfit.data.dependence import choose_split
 from missfit.data.files import read_json, write_json
 from missfit.data.labels import Labels, find_labels
+from missfit.data.machines import machine_codes, machine_names
 from missfit.data.reading import Table, read_labelled
-from missfit.data.roles import Roles, assign_roles, is_ignored, text_columns, time_order
+from missfit.data.roles import Roles, assign_roles, is_ignored, text_columns
 from missfit.data.schema import Schema
+from missfit.data.times import moments
 from missfit.errors import InputError, listed
 from missfit.settings import DataSettings
 
@@ -28,15 +32,35 @@ class Dataset:
     schema: Schema
     labels: Labels
     groups: np.ndarray | None = None
+    """A number for each row's machine, or for the record of which it is a copy."""
     times: np.ndarray | None = None
+    """Under a split by time, the rows' order."""
+    weights: np.ndarray | None = None
+    """In a sample, how many of the table's rows each stands for."""
 
     def take(self, rows: np.ndarray) -> Dataset:
-        groups, times = (None if each is None else each[rows] for each in (self.groups, self.times))
-        return replace(self, values=self.values[rows], codes=self.codes[rows], groups=groups, times=times)
+        """Some of the rows."""
+        groups, times, weights = (
+            None if each is None else each[rows] for each in (self.groups, self.times, self.weights)
+        )
+        return Dataset(self.values[rows], self.codes[rows], self.schema, self.labels, groups, times, weights)
 
     def select(self, names: tuple[str, ...]) -> Dataset:
+        """Some of the columns."""
         columns = pd.Index(self.schema.names).get_indexer(list(names))
         return replace(self, values=self.values.take(columns, axis=1), schema=self.schema.select(columns))
+
+    def content(self) -> str:
+        """A digest of all that a fit can depend on."""
+        total = hashlib.sha256(repr(self.values.shape).encode())
+        for part in (self.values, self.codes, self.schema.categorical, self.groups, self.times):
+            total.update(b"none" if part is None else np.ascontiguousarray(part).data)
+        return total.hexdigest()
+
+    @property
+    def units(self) -> np.ndarray | None:
+        """Rows with the same number are not independent, and a bootstrap draws them together."""
+        return splits.independent_units(self.groups, self.times)
 
 
 @dataclass(frozen=True)
@@ -48,20 +72,50 @@ class Description:
     notation: Notation
     notes: list[str]
     too_large: dict[str, int]
+    find_markers: bool = True
 
-    def encode(self, frame: pd.DataFrame, schema: Schema, timed: bool = False, dtype: type = np.float32) -> Dataset:
-        group, time = self.roles.group, self.roles.time
-        return Dataset(
-            schema.encode(frame, dtype),
-            self.labels.encode(frame[self.labels.target], "The test table"),
-            schema,
-            self.labels,
-            splits.group_codes(frame[group]) if group and group in frame else None,
-            time_order(frame[time]) if time and timed else None,
-        )
+    def classes(self, frame: pd.DataFrame) -> np.ndarray:
+        """The rows' class codes."""
+        return self.labels.encode(frame[self.labels.target], "The test table")
+
+    def originals(self, frame: pd.DataFrame) -> np.ndarray:
+        """For each row, the place of the first copy of its record."""
+        return copies.originals(frame[[name for name in self.roles.sensors if name in frame]], self.classes(frame))
+
+    def groups(self, frame: pd.DataFrame) -> np.ndarray | None:
+        """A number for each row's machine; without machines, for its record, if there are copies."""
+        if self.roles.group in frame:
+            return machine_codes(frame[self.roles.group])
+        first = self.originals(frame)
+        return None if self.roles.by_time or (first == np.arange(len(frame))).all() else first
+
+    def times(self, frame: pd.DataFrame) -> np.ndarray | None:
+        """The order in which a split by time takes the rows."""
+        roles = self.roles
+        if not roles.by_time:
+            return None
+        times = moments(frame[roles.time]) if roles.time in frame else self.originals(frame)
+        if roles.split == "time in each class":
+            return splits.within_class(times, self.classes(frame))
+        if roles.split == "machines in time" and roles.group in frame:
+            machines = machine_codes(frame[roles.group])
+            last = pd.Series(times).groupby(machines).transform("max").rank(method="dense").to_numpy()
+            return last * (machines.max() + 1) + machines
+        return times
 
     def training(self, frame: pd.DataFrame, dtype: type = np.float32) -> Dataset:
-        return self.encode(frame, Schema.of(frame[self.roles.sensors], self.notation), timed=True, dtype=dtype)
+        """The training rows, under the schema that they give."""
+        codes = self.classes(frame)
+        schema = Schema.of(frame[self.roles.sensors], codes, self.notation, self.find_markers)
+        return Dataset(schema.encode(frame, dtype), codes, schema, self.labels, self.groups(frame), self.times(frame))
+
+    def encode(self, frame: pd.DataFrame, schema: Schema) -> Dataset:
+        """Test rows, under a model's schema. Their times serve only the bootstrap, so the file's order can stand in."""
+        try:
+            times = self.times(frame)
+        except InputError:
+            times = np.arange(len(frame))
+        return Dataset(schema.encode(frame), self.classes(frame), schema, self.labels, self.groups(frame), times)
 
     def save(self, path: Path) -> None:
         write_json(asdict(self), path)
@@ -72,7 +126,12 @@ class Description:
         labels = Labels(saved["labels"]["target"], tuple(saved["labels"]["names"]))
         gaps = saved["notation"]["gaps"]
         notation = Notation(None if gaps is None else tuple(gaps), saved["notation"]["decimal"])
-        return cls(labels, Roles(**saved["roles"]), notation, saved["notes"], saved["too_large"])
+        roles = saved["roles"]
+        # Runs stored with model format 1 name no split: it followed from the group and the time.
+        by_time = "machines in time" if roles["group"] else "time"
+        roles.setdefault("split", by_time if roles["time"] else "machines" if roles["group"] else "rows")
+        find_markers = saved.get("find_markers", True)
+        return cls(labels, Roles(**roles), notation, saved["notes"], saved["too_large"], find_markers)
 
 
 @dataclass(frozen=True)
@@ -97,9 +156,10 @@ def describe(table: Table, settings: DataSettings) -> Description:
     """Settle the labels and the columns' roles of a table whose last column is its target."""
     target = table.frame.columns[-1]
     labels = find_labels(table.frame[target], settings.positive)
-    roles = assign_roles(table.frame.drop(columns=target), settings)
+    columns, classes = table.frame.drop(columns=target), labels.encode(table.frame[target], None)
+    roles, split_note = choose_split(columns, classes, assign_roles(columns, settings), settings)
     notes = [*table.notes]
-    counts = np.bincount(labels.encode(table.frame[target], None))
+    counts = np.bincount(classes)
     if not labels.binary and (tiny := [name for name, count in zip(labels.names, counts, strict=True) if count < 5]):
         notes.append(
             f"These classes have under 5 rows, too few to learn well; check that they are meant: {listed(tiny)}."
@@ -107,14 +167,10 @@ def describe(table: Table, settings: DataSettings) -> Description:
     for reason in dict.fromkeys(roles.left_out.values()):
         names = [name for name, why in roles.left_out.items() if why == reason]
         notes.append(f"Left out of the model ({reason}): {listed(names)}.")
-    if roles.group:
-        found = "" if settings.group else " It repeats; --group none turns this off."
-        notes.append(f"Rows with the same '{roles.group}' stay on one side of every split.{found}")
-    if roles.time:
-        notes.append(f"Every split tests on the latest rows by '{roles.time}'.")
+    notes.append(split_note)
     if table.too_large:
         notes.append(f"Infinite or huge values count as gaps, in: {listed(table.too_large)}.")
-    return Description(labels, roles, table.notation, notes, table.too_large)
+    return Description(labels, roles, table.notation, notes, table.too_large, settings.find_markers)
 
 
 def read_training(path: Path, settings: DataSettings) -> Table:
@@ -130,16 +186,16 @@ def read_training(path: Path, settings: DataSettings) -> Table:
 
 
 def _test_rows(frame: pd.DataFrame, description: Description, share: float) -> np.ndarray:
-    roles = description.roles
-    if roles.time:
-        groups = splits.group_codes(frame[roles.group]) if roles.group else None
-        return splits.hold_out_latest(time_order(frame[roles.time]), groups, share)
+    roles, classes = description.roles, description.classes(frame)
+    if (times := description.times(frame)) is not None:
+        return splits.hold_out_latest(times, share)
     name = roles.group or roles.identifier
     named = frame[name].notna().to_numpy() if name else np.zeros(len(frame), bool)
-    hashes = splits.row_hashes(frame[[name]]) if name else np.zeros(len(frame), np.uint64)
-    classes = description.labels.encode(frame[description.labels.target], "The table")
+    hashes = copies.row_hashes(machine_names(frame[name]).to_frame()) if name else np.zeros(len(frame), np.uint64)
     if not named.all():
-        hashes = np.where(named, hashes, splits.record_hashes(frame[roles.sensors], classes))
+        hashes = np.where(named, hashes, copies.record_hashes(frame[roles.sensors], classes))
+    if not roles.group:
+        hashes = hashes[description.originals(frame)]
     return splits.hold_out(hashes, classes, share)
 
 

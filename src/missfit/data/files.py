@@ -33,6 +33,11 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def digest(*parts: Any) -> str:
+    """A short name for plain values, by their content."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
 @contextlib.contextmanager
 def atomically(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` only if the block ends well."""

@@ -55,6 +55,12 @@ class Objective:
         """Lower is better."""
         return float(self.given.of(table) / table.sum() if self.given else 1 - mcc(table))
 
+    def breach(self, table: np.ndarray) -> float:
+        """By how much a confusion table misses the limits on recall and alarm rate, together; 0 if it meets them."""
+        short = self.min_recall - table[1, 1] / table[1].sum() if self.min_recall and table[1].any() else 0
+        over = table[:, 1].sum() / table.sum() - self.max_alarm_rate if self.max_alarm_rate else 0
+        return round(float(max(short, 0) + max(over, 0)), 9)
+
     def _best_mcc(self, codes: np.ndarray, proba: np.ndarray, weights: np.ndarray) -> float:
         # Rows are pooled in narrow bands of log-odds, so that one product tries every candidate.
         odds = logit(np.clip(np.nan_to_num(proba[:, 1]), 1e-9, 1 - 1e-9))

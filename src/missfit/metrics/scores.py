@@ -10,6 +10,7 @@ from missfit.metrics.confusion import Costs, confusion, table_scores
 from missfit.metrics.ranking import Ranking
 
 RESAMPLES = 1000
+FEWEST_FAILURES = 5
 
 
 def decide(proba: np.ndarray, threshold: float) -> np.ndarray:
@@ -30,9 +31,14 @@ class Outcome:
     def table(self, weights: np.ndarray | None = None) -> np.ndarray:
         return confusion(self.codes, self.decided, self.classes, weights)
 
-    def scores(self, weights: np.ndarray | None = None) -> dict[str, float]:
+    def areas(self, weights: np.ndarray | None = None) -> tuple[float, float]:
+        """ROC AUC and average precision; with more than two classes, the means over those that have rows."""
         areas = [both for ranking in self.rankings.values() if np.isfinite(both := ranking.areas(weights)).all()]
         auc, precision = np.mean(areas, axis=0).tolist() if areas else (np.nan, np.nan)
+        return auc, precision
+
+    def scores(self, weights: np.ndarray | None = None) -> dict[str, float]:
+        auc, precision = self.areas(weights)
         return table_scores(self.table(weights), self.costs) | {"auc": auc, "average_precision": precision}
 
     def coverage(self, weights: np.ndarray | None = None) -> dict[str, float]:
@@ -55,22 +61,56 @@ def resamples(codes: np.ndarray, groups: np.ndarray | None, seed: int) -> Iterat
         yield np.bincount(rng.integers(count, size=count), minlength=count)[units].astype(float)
 
 
-def intervals(outcome: Outcome, groups: np.ndarray | None, seed: int) -> dict[str, tuple[float, float]]:
-    """95% percentile intervals. `saving` is what the model gains on the best single answer for all rows."""
-    alike = [np.full(len(outcome.codes), code) for code in range(outcome.classes)]
+def too_few_failures(codes: np.ndarray, units: np.ndarray | None = None) -> bool:
+    """Whether the rows outside the commonest class are too few to judge a model by, or come from a single unit."""
+    rare = codes != np.bincount(codes).argmax()
+    return bool(rare.sum() < FEWEST_FAILURES or (units is not None and len(np.unique(units[rare])) < 2))
 
-    def cost(decided: np.ndarray, weights: np.ndarray | None = None) -> float:
-        return float(outcome.costs.of(confusion(outcome.codes, decided, outcome.classes, weights)))
 
-    plain, drawn = min(alike, key=cost), []
-    for weights in resamples(outcome.codes, groups, seed):
-        scores = outcome.scores(weights)
-        drawn.append(scores | {"saving": cost(plain, weights) - scores["cost"]})
+def _with_unseen_cases(outcome: Outcome) -> Outcome:
+    """The outcome and, after its rows, one for each way of being right or wrong that a class never showed."""
+    table, classes = outcome.table(), outcome.classes
+    unseen = []
+    for code in np.flatnonzero(table.any(axis=1)):
+        if table[code, code] in (0, table[code].sum()):
+            unseen.append((code, (code + 1) % classes if table[code, code] else code))
+    codes, decided = np.array(unseen, int).reshape(-1, 2).T
+    proba = np.vstack([outcome.proba, np.eye(classes)[decided]])
+    return Outcome(np.r_[outcome.codes, codes], proba, outcome.threshold, outcome.costs)
+
+
+def intervals(outcome: Outcome, units: np.ndarray | None, seed: int) -> dict[str, tuple[float, float]]:
+    """95% percentile intervals. `saving` is what the model gains on the best single answer for all rows.
+
+    A bootstrap never draws a miss from rows that hold none, and would be sure of a recall of 1. So each such case
+    joins the draws with an exponential weight, which gives the exact bound on a count of zero, 3.7. With too few
+    failures, the intervals are NaN.
+    """
+    rows = len(outcome.codes)
+    widened, rng = _with_unseen_cases(outcome), np.random.default_rng([seed, 1])
+    observed = np.arange(len(widened.codes)) < rows
+
+    def cost(answer: int, weights: np.ndarray) -> float:
+        return float(
+            outcome.costs.of(confusion(widened.codes, np.full(len(weights), answer), outcome.classes, weights))
+        )
+
+    plain = min(range(outcome.classes), key=lambda answer: cost(answer, observed))
+
+    def figures(weights: np.ndarray) -> dict[str, float]:
+        scores = widened.scores(weights)
+        return scores | {"saving": cost(plain, weights) - scores["cost"]}
+
+    point = figures(observed.astype(float))
+    if too_few_failures(outcome.codes, units):
+        return dict.fromkeys(point, (np.nan, np.nan))
+    unseen = len(observed) - rows
+    drawn = [figures(np.r_[weights, rng.exponential(size=unseen)]) for weights in resamples(outcome.codes, units, seed)]
     found = {}
-    for name in drawn[0]:
+    for name, value in point.items():
         values = [scores[name] for scores in drawn if np.isfinite(scores[name])]
         low, high = np.percentile(values, [2.5, 97.5]) if values else (np.nan, np.nan)
-        found[name] = (float(low), float(high))
+        found[name] = (float(min(low, value)), float(max(high, value)))
     return found
 
 

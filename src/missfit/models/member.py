@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from missfit.data.splits import thin
+from missfit.data.sampling import thin
 from missfit.models.cross_checks import Contrasts, Residuals
 from missfit.models.families import FAMILIES
 from missfit.models.preparation import Preparation
 from missfit.models.recipe import Recipe
 from missfit.models.resampling import rebalanced
+from missfit.models.shares import shift_to
 from missfit.treatments import WRAPPERS
 from missfit.treatments.base import Classifier
 from missfit.treatments.matrix import Rows
@@ -49,7 +50,7 @@ class Member:
         counts: np.ndarray,
         seed: int,
     ) -> Member:
-        """`rows` are already prepared; `counts` are the classes' sizes before any sampling."""
+        """`rows` are already prepared; `counts` are the classes' sizes in the table that they come from."""
         family = FAMILIES[recipe.classifier]
         if len(rows.codes) > family.most_rows:
             rows = rows.take(thin(rows.codes, family.most_rows, np.random.default_rng(seed))[0])
@@ -57,8 +58,7 @@ class Member:
         classifier = family.build(seed=seed, **(family.defaults | recipe.hyperparameters))
         if recipe.treatment in WRAPPERS:
             classifier = WRAPPERS[recipe.treatment](classifier)
-        shift = np.log((counts + 0.5) / (rows.counts + 0.5))
-        return cls(recipe, preparation, checks, classifier.learn(rows), shift[1:] - shift[0])
+        return cls(recipe, preparation, checks, classifier.learn(rows), shift_to(counts, rows))
 
     def log_odds(self, prepared: np.ndarray) -> np.ndarray:
         """Of each class but the first, against the first."""

@@ -5,7 +5,10 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from missfit.models.families import FAMILIES
 from missfit.treatments import IMPUTERS
+
+TREATMENTS_WITH_ROWS = ("nearest", "reduced")
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,12 @@ class Recipe:
     @property
     def intake(self) -> Intake:
         return Intake(self.cutoff, self.scaling, self.treatment if self.treatment in IMPUTERS else None)
+
+    @property
+    def parts_with_rows(self) -> list[str]:
+        """The names of its classifier and treatment, if they keep whole training rows once fitted."""
+        parts = [self.classifier] if FAMILIES[self.classifier].holds_rows(self.hyperparameters) else []
+        return [*parts, self.treatment] if self.treatment in TREATMENTS_WITH_ROWS else parts
 
     def params(self) -> dict[str, Any]:
         """Flat, under the same names for every classifier, so that runs compare. Keeping all is a cutoff of 1."""

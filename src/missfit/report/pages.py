@@ -39,10 +39,12 @@ def _write(path: Path, template: str, folders: Sequence[Path], **facts: Any) -> 
 
 def run_report(path: Path, folders: Sequence[Path], profile: words.Facts, result: words.Facts, **facts: Any) -> None:
     single = [row for row in result["sensor_losses"] if row["sensors"] == 1]
+    suspects = words.suspects(profile)
+    sound = [row for row in single if row["lost"] not in suspects]
     # Too small to tell from nothing: it moves at most 1% of the cost, and of the decisions.
     spare = [
         row["lost"]
-        for row in sorted(single, key=lambda row: (row["decisions_changed"], abs(row["extra_cost"])))
+        for row in sorted(sound, key=lambda row: (row["decisions_changed"], abs(row["extra_cost"])))
         if row["extra_cost"] <= 0.01 * result["test"]["cost"] and row["decisions_changed"] <= 0.01
     ]
     _write(
@@ -55,7 +57,9 @@ def run_report(path: Path, folders: Sequence[Path], profile: words.Facts, result
         worries=words.worries(profile, result),
         baseline=words.cheapest_baseline(result),
         outage_cost=words.outage_cost(result, "cells"),
-        vital=[row["lost"] for row in single[:3] if row["extra_cost"] > 0.02 * result["test"]["cost"]],
+        vital=[row["lost"] for row in sound[:3] if row["extra_cost"] > 0.02 * result["test"]["cost"]],
+        suspects=list(suspects),
+        too_few=words.too_few(result),
         spare=spare,
         unused=[
             name for name in profile["missing"] if name not in {*profile["invariant"], *(row["lost"] for row in single)}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from missfit.report.words import Facts, coverage, number, outage_cost, rate
+from missfit.report.words import Facts, coverage, number, outage_cost, rate, too_few
 
 COLUMNS = {"cost": "cost", "recall": "recall", "precision": "precision", "mcc": "MCC", "auc": "AUC"}
 
@@ -13,7 +13,7 @@ def result_table(result: Facts) -> list[str]:
 
     test = result["test"]
     rows = {f"{test['rows']:,} test rows": list(COLUMNS.values()), "the winner": cells(test)}
-    for at, end in enumerate(("95% from", "to")):
+    for at, end in enumerate(() if too_few(result) else ("95% from", "to")):
         rows[f"  {end}"] = cells(
             {name: both[at] if name != "cost" else round(both[at]) for name, both in result["intervals"].items()}
         )
@@ -25,4 +25,4 @@ def result_table(result: Facts) -> list[str]:
     rows |= {name: cells(scores) for name, scores in result["baselines"].items()}
     width = max(map(len, rows))
     lines = [name.ljust(width) + "".join(cell.rjust(11) for cell in row) for name, row in rows.items()]
-    return lines + ["(The demo fleet is generated.)"] * result["generated"]
+    return lines + [*filter(None, [too_few(result)])] + ["(The demo fleet is generated.)"] * result["generated"]

@@ -20,6 +20,7 @@ from missfit.models.member import Member
 from missfit.models.preparation import Preparation
 from missfit.models.recipe import Intake, Recipe
 from missfit.models.resampling import masked_copies
+from missfit.models.shares import table_counts
 from missfit.treatments.matrix import Rows
 
 CACHE_BYTES = 3 * 2**28
@@ -92,7 +93,7 @@ class Bench:
 
     def fit(self, recipe: Recipe, fold: int) -> Member:
         rows = self._once(Bench._prepared_training, fold, recipe.intake, recipe.masked)
-        counts = np.bincount(self.data.codes[self.folds[fold][0]], minlength=rows.classes)
+        counts = table_counts(self.data, self.folds[fold][0])
         checks = self._once(Bench._cross_checks, fold, recipe.intake) if recipe.cross_checks else None
         return Member.of(recipe, self._once(Bench._preparation, fold, recipe.intake), checks, rows, counts, self.seed)
 

@@ -37,7 +37,8 @@ class MissfitClassifier(ClassifierMixin, BaseEstimator):
     it flags rows whose probability is far below one half when misses are dear.
 
     After `fit`: `model_` is the decision model, `threshold_` its threshold, `positive_` the label that it flags,
-    `trials_` a table of the search, and `notes_` says which columns were left out.
+    `trials_` a table of the search and `study_` its Optuna study. `notes_` says which columns were left out, and
+    how the rows were split.
     """
 
     def __init__(
@@ -61,6 +62,8 @@ class MissfitClassifier(ClassifierMixin, BaseEstimator):
         timeout: float | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
+        share_rows: bool = False,
+        find_markers: bool = True,
     ) -> None:
         self.cost_fp, self.cost_fn, self.positive = cost_fp, cost_fn, positive
         self.min_recall, self.max_alarm_rate, self.outage = min_recall, max_alarm_rate, outage
@@ -68,6 +71,8 @@ class MissfitClassifier(ClassifierMixin, BaseEstimator):
         self.categorical, self.ignore, self.group, self.time = categorical, ignore, group, time
         self.folds, self.trials, self.timeout = folds, trials, timeout
         self.n_jobs, self.random_state = n_jobs, random_state
+        self.share_rows = share_rows
+        self.find_markers = find_markers
 
     def _settings(self) -> Settings:
         values = self.get_params()
@@ -105,7 +110,9 @@ class MissfitClassifier(ClassifierMixin, BaseEstimator):
         found = search(data, settings, Workers(settings.workers))
         spelt = [pd.Series(y[data.codes == code]).value_counts().index[0] for code in range(len(data.labels.names))]
         self.classes_, self._places = np.unique(np.array(spelt, y.dtype), return_inverse=True)
-        self.model_, self.threshold_, self.notes_ = found.model, found.model.threshold, description.notes
+        self.model_, self.threshold_ = found.model, found.model.threshold
+        self.notes_ = description.notes + data.schema.notes + found.notes
+        self.study_ = found.study
         self.positive_ = spelt[1] if data.labels.binary else None
         self.trials_ = trial_table(found.trials)
         self._names = names

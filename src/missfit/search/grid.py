@@ -7,19 +7,25 @@ from collections.abc import Mapping
 from missfit.data.dataset import Dataset
 from missfit.models.families import FAMILIES
 from missfit.models.preparation import choose_columns
+from missfit.models.recipe import Recipe
 from missfit.search.space import Space
 from missfit.search.trials import Journal, Trial, announce, check_settings, validating
 from missfit.search.workers import Workers
 from missfit.settings import GridSettings
 
 
+def grid_classifiers(settings: GridSettings) -> list[str]:
+    """Those named, or else the paper's five."""
+    return list(settings.classifiers or [name for name, family in FAMILIES.items() if family.in_grid])
+
+
 def grid_cells(data: Dataset, cutoffs: Mapping[str, float], settings: GridSettings) -> list[Trial]:
     """A group without columns has no cells."""
     check_settings(data, settings)
     space = Space(settings, data)
-    names = settings.classifiers or [name for name, family in FAMILIES.items() if family.in_grid]
+    names = space.usable(grid_classifiers(settings))
     return [
-        Trial(f"{group} {name}", space.recipe(space.point(name, "median", cutoff=cutoff)), group=group)
+        Trial(f"{group} {name}", space.closest(Recipe(name, "median", cutoff)), group=group)
         for group, cutoff in cutoffs.items()
         if len(choose_columns(data.values, cutoff))
         for name in names

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from missfit.data.dataset import Dataset
-from missfit.data.splits import thin
+from missfit.data.sampling import thin
 from missfit.metrics.objective import Objective, blurred_table
 from missfit.metrics.scores import Outcome
 from missfit.missingness.patterns import KnownPatterns
@@ -35,13 +35,15 @@ class Verdict:
 class Judge:
     """Its rows are the bench's validation rows, fold after fold, damaged copies included."""
 
-    def __init__(self, bench: Bench, row_weights: np.ndarray, settings: GridSettings) -> None:
+    def __init__(self, bench: Bench, settings: GridSettings) -> None:
         self.bench, self.objective, self._calibrates = bench, Objective.of(settings), settings.calibrate
         held = [rows for _, rows in bench.folds]
         sources = np.concatenate([np.tile(rows, 1 + bench.copies) for rows in held])
         self.fold = np.repeat(np.arange(len(held)), [len(rows) * (1 + bench.copies) for rows in held])
         self.undamaged = np.concatenate([np.arange(len(rows) * (1 + bench.copies)) < len(rows) for rows in held])
         self.codes = bench.data.codes[sources]
+        self.sources = sources
+        row_weights = np.ones(len(bench.data.codes)) if bench.data.weights is None else bench.data.weights
         self.weights = row_weights[sources] / np.where(self.undamaged, 1, max(bench.copies, 1))
         self.everything = np.ones(len(sources), bool)
         self.importance = (
@@ -95,11 +97,11 @@ class Judge:
         threshold = self.threshold(proba, rows)
         return Verdict(blend, proba, threshold, self.loss(proba, threshold, rows))
 
-    def calibrated(self, scores: np.ndarray, cutoff: float | None) -> Verdict:
-        """One recipe's verdict. `scores` may cover only the first folds."""
-        rows = np.arange(len(self.codes)) < len(scores)
+    def calibrated(self, scores: np.ndarray, cutoff: float | None, rows: np.ndarray | None = None) -> Verdict:
+        """One recipe's verdict on `rows`; by default on all that `scores` covers, which may be only the first folds."""
+        rows = np.arange(len(self.codes)) < len(scores) if rows is None else rows
         padded = np.zeros((1, len(self.codes), scores.shape[1]))
-        padded[0, rows] = scores
+        padded[0, : len(scores)] = scores
         novelty = self.novelty(cutoff)
         blend = self.fit(padded, novelty, rows, Blend.unchanged(scores.shape[1] + 1), pull=1.0)
         return self.verdict(blend, blend.proba(padded, novelty), rows)

@@ -1,25 +1,32 @@
-"""What the search may choose on a given table, and where it starts. A point is a flat dict of Optuna parameters."""
+"""What the search may choose on a given table, and where it starts.
+
+The space is conditional: a choice is offered only where it has an effect. So a trial's parameters are what was fitted.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from missfit.data.dataset import Dataset
 from missfit.data.sampling import sample_rows
+from missfit.errors import InputError, listed
 from missfit.missingness.columns import varies
-from missfit.models.families import FAMILIES, Choice
+from missfit.models.families import FAMILIES, Choice, Range
 from missfit.models.recipe import Recipe
 from missfit.settings import GridSettings
 from missfit.treatments import IMPUTERS, WRAPPERS
 
-if TYPE_CHECKING:
-    import optuna
-
-Point = dict[str, Any]
-
+Choose = Callable[[str, BaseDistribution], Any]
+"""Gives a parameter's value, from its name and its possible values."""
+NARROWED = "_without_"
+"""Optuna ties a name to one list of options. A shorter list gets a name such as `treatment_without_native`."""
+CUTOFF_MARGIN = 0.02
+SURVEYED_ROWS = 50_000
 SMALL_TABLE = 30_000
 """Up to this many cells, classifiers that are slow to fit or to score are worth their time."""
 
@@ -52,13 +59,57 @@ STARTS = [
 ]
 
 
+def _distribution(values: Range | Choice) -> BaseDistribution:
+    if isinstance(values, Choice):
+        return CategoricalDistribution(values.options)
+    if isinstance(values.low, int):
+        return IntDistribution(values.low, int(values.high), log=True)
+    return FloatDistribution(values.low, values.high, log=True)
+
+
+def _one_of(choose: Choose, name: str, options: Sequence[str], but: str | None = None) -> Any:
+    if but in options:
+        name, options = f"{name}{NARROWED}{but}", [each for each in options if each != but] or ["none"]
+    return choose(name, CategoricalDistribution(options))
+
+
+def _switch(choose: Choose, name: str, applies: bool) -> bool:
+    return applies and bool(choose(name, CategoricalDistribution([False, True])))
+
+
+def closest_to(wishes: Mapping[str, Any]) -> Choose:
+    """Chooses what is wished for where that is offered, and else the first option."""
+
+    def choose(name: str, distribution: BaseDistribution) -> Any:
+        wish = wishes.get(name, wishes.get(name.partition(NARROWED)[0]))
+        if isinstance(distribution, CategoricalDistribution) and wish not in distribution.choices:
+            return distribution.choices[0]
+        return wish
+
+    return choose
+
+
+def wishes_for(recipe: Recipe) -> dict[str, Any]:
+    """The parameters that give this recipe."""
+    hyperparameters = FAMILIES[recipe.classifier].defaults | recipe.hyperparameters
+    own = {f"{recipe.classifier}.{name}": value for name, value in hyperparameters.items()}
+    return vars(recipe) | {"keep_all": recipe.cutoff is None} | own
+
+
 class Space:
-    def __init__(self, settings: GridSettings, data: Dataset) -> None:
+    """The recipes that the settings allow on a table. `first` are recipes from elsewhere that must lie within it."""
+
+    def __init__(self, settings: GridSettings, data: Dataset, first: Sequence[Recipe] = ()) -> None:
         self.settings = settings
         self.rows, self.width = min(len(data.codes), settings.search_rows), data.values.shape[1]
-        self.classifiers = list(settings.classifiers or [name for name, each in FAMILIES.items() if each.in_search])
+        self.small = self.rows * self.width <= SMALL_TABLE
         self.treatments = list(settings.treatments or filter(self._suits, [*IMPUTERS, *WRAPPERS]))
-        self.small, self._data = self.rows * self.width <= SMALL_TABLE, data
+        self.classifiers = self.usable(settings.classifiers or [n for n, each in FAMILIES.items() if each.in_search])
+        self._first = list(first)
+        values = data.values[sample_rows(len(data.codes), SURVEYED_ROWS)]
+        fewest_gaps = float(np.isnan(values).mean(axis=0)[varies(values)].min(initial=1))
+        # Any cutoff from here keeps a column.
+        self._lowest_cutoff = min(fewest_gaps + CUTOFF_MARGIN, 0.99, *(each.cutoff or 1 for each in first))
 
     def _suits(self, treatment: str) -> bool:
         limits = {
@@ -68,71 +119,55 @@ class Space:
         }
         return limits.get(treatment, True)
 
-    def point(self, classifier: str, treatment: str, cutoff: float | None = None, **chosen: Any) -> Point:
-        """The classifier's defaults, with the nearest choices that the settings allow."""
-        if treatment not in self.treatments:
-            treatment = self.treatments[0]
-        point = {"classifier": classifier, "treatment": treatment, "keep_all": cutoff is None}
-        point |= {"indicators": False, "cross_checks": False, "masked": False, "imbalance": "none"}
-        point |= {f"{classifier}.{name}": value for name, value in FAMILIES[classifier].defaults.items()}
-        point |= chosen | ({} if cutoff is None else {"cutoff": cutoff})
-        if point["imbalance"] not in self.settings.imbalance:
-            point["imbalance"] = self.settings.imbalance[0]
-        return point
+    def usable(self, classifiers: Sequence[str]) -> list[str]:
+        """Those that can take one of the treatments."""
+        found = [name for name in classifiers if FAMILIES[name].takes_gaps or self.treatments != ["native"]]
+        if not found:
+            able = listed(name for name, family in FAMILIES.items() if family.takes_gaps)
+            raise InputError(f"The native treatment needs a classifier that takes gaps: {able}.")
+        return found
 
-    def starts(self) -> list[Point]:
-        points = [
-            self.point(start.classifier, start.treatment)
-            | dict.fromkeys(start.switches, True)
-            | {f"{start.classifier}.{name}": value for name, value in start.hyperparameters.items()}
-            for start in STARTS
-            if start.classifier in self.classifiers and (self.small or not start.small_only)
-        ]
-        for name in self.settings.classifiers or ():
-            treatment = "native" if FAMILIES[name].takes_gaps else "regression"
-            points += [self.point(name, treatment, masked=masked) for masked in (True, False)]
-        return points
-
-    def recipe(self, point: Point) -> Recipe:
-        """Choices that do not go together are replaced, so the recipe tells what was really fitted."""
-        name, treatment, imbalance = point["classifier"], point["treatment"], point["imbalance"]
+    def recipe(self, choose: Choose) -> Recipe:
+        """One walk through the space."""
+        name = _one_of(choose, "classifier", self.classifiers)
         family = FAMILIES[name]
-        if treatment == "native" and not family.takes_gaps:
-            treatment = next((each for each in self.treatments if each != "native"), "median")
+        treatment = _one_of(choose, "treatment", self.treatments, but=None if family.takes_gaps else "native")
         scaled = family.needs_scaling or treatment == "regression"
+        may_check = treatment == "regression" or (treatment == "native" and not scaled)
         may_mask = self.small or not family.slow_to_fit or len(self.classifiers) == 1
         may_mask &= self.settings.outage > 0 and treatment not in ("complete", "reduced")
+        keep_all = choose("keep_all", CategoricalDistribution([True, False]))
+        hyperparameters: dict[str, Any] = {}
+        for each, values in family.space.items():
+            needs = values.only_with if isinstance(values, Range) else None
+            if needs is None or hyperparameters[needs[0]] == needs[1]:
+                hyperparameters[each] = choose(f"{name}.{each}", _distribution(values))
         return Recipe(
             classifier=name,
             treatment=treatment,
-            cutoff=None if point["keep_all"] else point["cutoff"],
+            cutoff=None if keep_all else choose("cutoff", FloatDistribution(self._lowest_cutoff, 1.0, log=True)),
             scaling=self.settings.scaling if scaled else "none",
-            indicators=point["indicators"] and treatment in IMPUTERS,
-            cross_checks=point["cross_checks"]
-            and (treatment == "regression" or (treatment == "native" and not scaled)),
-            imbalance="none" if imbalance == "smote" and treatment in WRAPPERS else imbalance,
-            masked=point["masked"] and may_mask,
-            hyperparameters={each: point[f"{name}.{each}"] for each in family.space},
+            indicators=_switch(choose, "indicators", treatment in IMPUTERS),
+            cross_checks=_switch(choose, "cross_checks", may_check),
+            imbalance=_one_of(choose, "imbalance", self.settings.imbalance, "smote" if treatment in WRAPPERS else None),
+            masked=_switch(choose, "masked", may_mask),
+            hyperparameters=hyperparameters,
         )
 
-    def lowest_cutoff(self) -> float:
-        """Any cutoff from here keeps a column."""
-        values = self._data.values[sample_rows(len(self._data.codes), 50_000)]
-        return min(float(np.isnan(values).mean(axis=0)[varies(values)].min(initial=1)) + 0.02, 0.99)
+    def closest(self, recipe: Recipe) -> Recipe:
+        """The recipe with default hyperparameters for those that it lacks, and the nearest choices that are allowed."""
+        return self.recipe(closest_to(wishes_for(recipe)))
 
-    def suggest(self, trial: optuna.Trial, lowest_cutoff: float) -> Point:
-        name = trial.suggest_categorical("classifier", self.classifiers)
-        trial.suggest_categorical("treatment", self.treatments)
-        trial.suggest_categorical("imbalance", self.settings.imbalance)
-        for switch in ("indicators", "cross_checks", "masked"):
-            trial.suggest_categorical(switch, [False, True])
-        if not trial.suggest_categorical("keep_all", [True, False]):
-            trial.suggest_float("cutoff", lowest_cutoff, 1.0, log=True)
-        for each, values in FAMILIES[name].space.items():
-            if isinstance(values, Choice):
-                trial.suggest_categorical(f"{name}.{each}", values.options)
-            elif isinstance(values.low, int):
-                trial.suggest_int(f"{name}.{each}", values.low, int(values.high), log=True)
-            else:
-                trial.suggest_float(f"{name}.{each}", values.low, values.high, log=True)
-        return trial.params
+    def starts(self) -> list[Recipe]:
+        """The distinct recipes that the search tries before it samples any."""
+        wished = list(self._first)
+        for start in STARTS:
+            if start.classifier in self.classifiers and (self.small or not start.small_only):
+                switches: dict[str, Any] = dict.fromkeys(start.switches, True)
+                wished.append(
+                    Recipe(start.classifier, start.treatment, hyperparameters=start.hyperparameters, **switches)
+                )
+        for name in self.classifiers if self.settings.classifiers else ():
+            treatment = "native" if FAMILIES[name].takes_gaps else "regression"
+            wished += [Recipe(name, treatment, masked=masked) for masked in (True, False)]
+        return list({repr(recipe): recipe for recipe in map(self.closest, wished)}.values())

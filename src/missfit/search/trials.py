@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from missfit.data.dataset import Dataset
-from missfit.data.splits import make_folds, thin
+from missfit.data.sampling import thin
+from missfit.data.splits import make_folds
 from missfit.errors import InputError
 from missfit.models.families import FAMILIES, check_names
 from missfit.models.recipe import Recipe
@@ -37,6 +38,8 @@ class Trial:
     """Out-of-fold log-odds, for the judge's rows."""
     error: str = ""
     group: str = ""
+    run_id: str = ""
+    """Where the journal keeps it."""
 
     @property
     def out_of_fold(self) -> np.ndarray:
@@ -52,10 +55,12 @@ class Journal:
     """Keeps nothing. The one that `missfit run` uses keeps trials in MLflow."""
 
     def recall(self, trial: Trial) -> Trial | None:
+        """The trial as complete or failed, if its recipe has been cross-validated on these rows before."""
         return None
 
-    def record(self, trial: Trial) -> None:
-        pass
+    def record(self, trial: Trial) -> Trial:
+        """Keep a finished trial, unless it is kept already, and return it with its `run_id`."""
+        return trial
 
 
 def check_settings(data: Dataset, settings: GridSettings) -> None:
@@ -68,46 +73,61 @@ def check_settings(data: Dataset, settings: GridSettings) -> None:
 
 @dataclass(frozen=True)
 class Validation:
+    """Cross-validates trials on the workers."""
+
     judge: Judge
     pool: Pool
 
-    def _finish(self, trial: Trial, results: list[FoldResult], bar: float | None) -> Trial:
-        """The trial as far as `results` decide it."""
-        metrics = trial.metrics | {"fit_seconds": sum(result.seconds for result in results)}
-        if errors := [result.error for result in results if result.error]:
-            return replace(trial, state="failed", metrics=metrics, error=errors[0])
-        scores = np.concatenate([result.scores for result in results if result.scores is not None])
-        verdict = self.judge.calibrated(scores, trial.recipe.cutoff)
-        if len(results) == len(
-            self.judge.bench.folds
-        ):  # the objective comes first, since the UI plots the first metric
-            return replace(trial, state="complete", metrics=self.judge.metrics(verdict) | metrics, scores=scores)
-        hopeless = bar is not None and verdict.loss > bar
-        return replace(
-            trial, state="pruned" if hopeless else "waiting", metrics=metrics | {"early_objective": verdict.loss}
-        )
+    @property
+    def early_folds(self) -> int:
+        """The number of folds after which a trial may be pruned."""
+        return len(self.judge.bench.folds) // 2
 
-    def run(self, trials: Sequence[Trial], journal: Journal, bar: float | None = None) -> Iterator[Trial]:
-        """Finished trials, in order. With a bar, those that do worse than it on the first folds are pruned."""
-        folds = len(self.judge.bench.folds)
-        recalled = [journal.recall(trial) for trial in trials]
-        states = [old or new for old, new in zip(recalled, trials, strict=True)]
+    def _finish(self, trial: Trial, results: list[FoldResult]) -> Trial:
+        """The trial as far as `results` decide it."""
+        seconds = {"fit_seconds": sum(result.seconds for result in results)}
+        if errors := [result.error for result in results if result.error]:
+            return replace(trial, state="failed", metrics=seconds, error=errors[0])
+        scores = np.concatenate([result.scores for result in results if result.scores is not None])
+        if len(results) < len(self.judge.bench.folds):
+            return replace(trial, metrics=seconds, scores=scores)
+        metrics = self.judge.metrics(self.judge.calibrated(scores, trial.recipe.cutoff))
+        # The objective comes first, since the UI plots the first metric.
+        return replace(trial, state="complete", metrics=metrics | seconds, scores=scores)
+
+    def _advance(self, trials: list[Trial], results: list[list[FoldResult]], folds: range) -> Iterator[Trial]:
+        """Every trial, in order, after the waiting ones have been scored on these folds too."""
+        tasks = [(trial.recipe, fold) for trial in trials if trial.state == "waiting" for fold in folds]
+        done = self.pool.map(Bench.score, tasks)
+        for trial, own in zip(trials, results, strict=True):
+            if trial.state == "waiting":
+                own += [next(done) for _ in folds]
+                trial = self._finish(trial, own)
+            yield trial
+
+    def _pruned_if(self, hopeless: Callable[[Trial, float], bool], trial: Trial) -> Trial:
+        if trial.state == "failed" or not hopeless(trial, loss := self.early_loss(trial)):
+            return trial
+        metrics = {"fit_seconds": trial.metrics["fit_seconds"], "early_objective": loss}
+        return replace(trial, state="pruned", metrics=metrics, scores=None)
+
+    def run(
+        self, trials: Sequence[Trial], journal: Journal, hopeless: Callable[[Trial, float], bool] | None = None
+    ) -> Iterator[Trial]:
+        """Finished trials, in order. `hopeless` is asked after the early folds, with a trial and its loss on them."""
+        states = [trial if trial.state != "waiting" else journal.recall(trial) or trial for trial in trials]
         results: list[list[FoldResult]] = [[] for _ in trials]
-        for stage in [range(folds)] if bar is None else [range(folds // 2), range(folds // 2, folds)]:
-            waiting = [at for at, trial in enumerate(states) if trial.state == "waiting"]
-            done = self.pool.map(Bench.score, [(trials[at].recipe, fold) for at in waiting for fold in stage])
-            for at in range(len(trials)):
-                if at in waiting:
-                    results[at] += [next(done) for _ in stage]
-                    states[at] = self._finish(states[at], results[at], bar)
-                    if states[at].state != "waiting":
-                        journal.record(states[at])
-                if stage.stop == folds:
-                    yield states[at]
+        done = self.early_folds if hopeless else 0
+        if hopeless and done:
+            early = self._advance(states, results, range(done))
+            states = [trial if trial.state == "pruned" else self._pruned_if(hopeless, trial) for trial in early]
+        for trial in self._advance(states, results, range(done, len(self.judge.bench.folds))):
+            yield journal.record(trial)
 
     def early_loss(self, trial: Trial) -> float:
-        early = self.judge.fold < len(self.judge.bench.folds) // 2
-        return self.judge.calibrated(trial.out_of_fold[early], trial.recipe.cutoff).loss
+        """The objective on the early folds."""
+        rows = np.count_nonzero(self.judge.fold < self.early_folds)
+        return self.judge.calibrated(trial.out_of_fold[:rows], trial.recipe.cutoff).loss
 
 
 @contextlib.contextmanager
@@ -115,11 +135,11 @@ def validating(data: Dataset, settings: GridSettings, workers: Workers) -> Itera
     """A table over `search_rows` is compared on a weighted sample that spares its rare classes."""
     check_settings(data, settings)
     rows, weights = thin(data.codes, settings.search_rows, np.random.default_rng(settings.seed))
-    sample = data if len(rows) == len(data.codes) else data.take(rows)
+    sample = data if len(rows) == len(data.codes) else replace(data.take(rows), weights=weights)
     folds = make_folds(sample.codes, sample.groups, sample.times, settings.folds, settings.seed)
     bench = Bench(sample, folds, settings.outage, settings.seed)
     with workers.sharing(bench) as pool:
-        yield Validation(Judge(bench, weights, settings), pool)
+        yield Validation(Judge(bench, settings), pool)
 
 
 def trial_table(trials: Sequence[Trial]) -> pd.DataFrame:

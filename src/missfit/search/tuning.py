@@ -1,87 +1,143 @@
-"""The Optuna study.
-
-Trials are asked and told in fixed batches, each seeded by its number and pruned against finished batches only. So
-the study is a function of its history: a resumed run replays the journal and arrives at the same trials.
-"""
+"""The Optuna study. It is the record of the search: a run that finds trials in it goes on from them."""
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import logging
 import time
-import warnings
-from collections.abc import Callable
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
 
-import numpy as np
 import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from missfit.search.space import Point, Space
+from missfit.search.batches import Batches, BatchPruner, BatchSampler
+from missfit.search.space import Space, closest_to
 from missfit.search.trials import Journal, Trial, Validation, announce
 from missfit.settings import SearchSettings
 
 log = logging.getLogger(__name__)
-BATCH = 4
+EARLY_STEP = 0
+"""The step at which a trial reports its objective on the early folds."""
+STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
+
+
+@dataclass(frozen=True)
+class StudyPlace:
+    """Where a study is kept. One name must always mean the same rows, settings and code."""
+
+    storage: optuna.storages.BaseStorage = field(default_factory=optuna.storages.InMemoryStorage)
+    name: str = "missfit"
 
 
 def default_trials(space: Space) -> int:
+    """Fewer on a large table."""
     cells = space.rows * space.width
     return 24 if cells <= 200_000 else 16
 
 
-def _ask(study: optuna.Study, space: Space, lowest_cutoff: float, seed: int) -> tuple[optuna.Trial, Trial]:
-    number = len(
-        study.get_trials(deepcopy=False, states=[state for state in TrialState if state != TrialState.WAITING])
-    )
-    own_seed = int(np.random.SeedSequence([seed, number]).generate_state(1)[0])
-    # Optuna warns of experimental options, and of a grid cutoff below the searched range.
-    with warnings.catch_warnings(action="ignore"):
-        study.sampler = optuna.samplers.TPESampler(seed=own_seed, n_startup_trials=6, multivariate=False)
-        asked = study.ask()
-        return asked, Trial(f"trial {number}", space.recipe(space.suggest(asked, lowest_cutoff)))
-
-
-def _tell(study: optuna.Study, asked: optuna.Trial, trial: Trial) -> FrozenTrial:
-    if trial.state == "complete":
-        return study.tell(asked, trial.loss)
-    if trial.state == "pruned":
-        asked.report(trial.metrics["early_objective"], 0)
-    return study.tell(asked, state=TrialState.PRUNED if trial.state == "pruned" else TrialState.FAIL)
-
-
-def run_study(
-    validation: Validation,
-    space: Space,
-    settings: SearchSettings,
-    first: list[Point],
-    journal: Journal,
-    told: Callable[[FrozenTrial], None],
-) -> list[Trial]:
-    """`first` and the space's own starts are never pruned. After the timeout, no further batch begins."""
-    began, total = time.monotonic(), settings.trials or default_trials(space)
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(direction="minimize")
-    optuna.logging.set_verbosity(verbosity)
-    starts = list({repr(space.recipe(point)): point for point in [*first, *space.starts()]}.values())[:total]
-    for point in starts:
-        study.enqueue_trial(point)
-    lowest_cutoff = space.lowest_cutoff()
-    finished: list[Trial] = []
-    early: dict[str, float] = {}
-    while len(finished) < total:
-        complete = [trial for trial in finished if trial.state == "complete"]
-        if complete and settings.timeout and time.monotonic() - began > settings.timeout:
-            log.info("  The timeout ended the search after %d trials.", len(finished))
-            break
-        starting = len(finished) < len(starts)
-        bar = None
-        if complete and not starting and len(validation.judge.bench.folds) > 1:
-            early |= {trial.name: validation.early_loss(trial) for trial in complete if trial.name not in early}
-            bar = float(np.median(list(early.values())))
-        size = min(BATCH, (len(starts) if starting else total) - len(finished))
-        batch = [_ask(study, space, lowest_cutoff, settings.seed) for _ in range(size)]
-        for (asked, _), trial in zip(batch, validation.run([trial for _, trial in batch], journal, bar), strict=True):
-            told(_tell(study, asked, trial))
-            finished.append(trial)
-            announce(trial, f"{len(finished):2}/{total}", validation.judge.objective.name)
-    return finished
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+
+
+def _suggest(trial: optuna.Trial, name: str, values: BaseDistribution) -> Any:
+    if isinstance(values, CategoricalDistribution):
+        return trial.suggest_categorical(name, values.choices)
+    if isinstance(values, IntDistribution):
+        return trial.suggest_int(name, values.low, values.high, log=values.log)
+    assert isinstance(values, FloatDistribution)
+    return trial.suggest_float(name, values.low, values.high, log=values.log)
+
+
+class Tuning:
+    """Runs a study's trials, batch by batch."""
+
+    def __init__(self, space: Space, validation: Validation, journal: Journal, place: StudyPlace) -> None:
+        self._space, self._validation, self._journal, self._place = space, validation, journal, place
+        self._batches = Batches(space.starts())
+        self._open: dict[str, optuna.Trial] = {}
+        """The trials that the study has yet to be told of, by name."""
+        with _quietly():
+            self.study = optuna.create_study(
+                storage=place.storage,
+                study_name=place.name,
+                direction="minimize",
+                sampler=BatchSampler(self._batches, space.settings.seed),
+                pruner=BatchPruner(self._batches),
+                load_if_exists=True,
+            )
+
+    def _stored(self, told: FrozenTrial) -> Trial:
+        """A trial that an earlier run finished. A complete one waits, since the journal has its scores."""
+        name = f"trial {told.number}"
+        recipe = self._space.recipe(closest_to(told.params))
+        if told.state == TrialState.COMPLETE:
+            return Trial(name, recipe)
+        metrics = {"fit_seconds": told.user_attrs.get("fit_seconds", 0.0)}
+        if told.state == TrialState.PRUNED:
+            return Trial(name, recipe, "pruned", metrics | {"early_objective": told.intermediate_values[EARLY_STEP]})
+        return Trial(name, recipe, "failed", metrics, error=told.user_attrs.get("error", ""))
+
+    def _ask(self, number: int) -> Trial:
+        stored = self.study.get_trials(deepcopy=False)
+        if number >= len(stored) or stored[number].state == TrialState.WAITING:
+            asked = self.study.ask()
+        elif stored[number].state.is_finished():
+            return self._stored(stored[number])
+        else:  # left running by a crash: it keeps the parameters that it has
+            storage = self._place.storage
+            study_id = storage.get_study_id_from_name(self._place.name)
+            asked = optuna.Trial(self.study, storage.get_trial_id_from_study_id_trial_number(study_id, number))
+        trial = Trial(f"trial {number}", self._space.recipe(functools.partial(_suggest, asked)))
+        self._open[trial.name] = asked
+        return trial
+
+    def _report(self, asked: optuna.Trial, early_loss: float) -> None:
+        if EARLY_STEP not in self.study.get_trials(deepcopy=False)[asked.number].intermediate_values:
+            asked.report(early_loss, EARLY_STEP)
+
+    def _hopeless(self, trial: Trial, early_loss: float) -> bool:
+        if trial.name not in self._open:
+            return False
+        self._report(self._open[trial.name], early_loss)
+        return self._open[trial.name].should_prune()
+
+    def _tell(self, trial: Trial, reported: bool) -> None:
+        asked = self._open.pop(trial.name)
+        if trial.state == "complete" and self._validation.early_folds and not reported:
+            self._report(asked, self._validation.early_loss(trial))
+        facts = {"recipe": str(trial.recipe), "fit_seconds": trial.metrics["fit_seconds"]}
+        for name, value in (facts | {"mlflow_run_id": trial.run_id, "error": trial.error}).items():
+            if value:
+                asked.set_user_attr(name, value)
+        self.study.tell(asked, trial.loss if trial.state == "complete" else None, STATES[trial.state])
+
+    def run(self, settings: SearchSettings) -> list[Trial]:
+        """The study's first `trials` trials, finished. After the timeout, no batch with new ones begins."""
+        began, total = time.monotonic(), settings.trials or default_trials(self._space)
+        finished: list[Trial] = []
+        with _quietly():
+            while len(finished) < total:
+                numbers = range(len(finished), min(self._batches.around(len(finished)).stop, total))
+                late = settings.timeout and time.monotonic() - began > settings.timeout
+                new = numbers.stop > len(self.study.get_trials(deepcopy=False))
+                if late and new and any(trial.state == "complete" for trial in finished):
+                    log.info("  The timeout ended the search after %d trials.", len(finished))
+                    break
+                prunes = numbers.start >= len(self._batches.starts)
+                batch = [self._ask(number) for number in numbers]
+                for trial in self._validation.run(batch, self._journal, self._hopeless if prunes else None):
+                    if trial.name in self._open:
+                        self._tell(trial, reported=prunes)
+                    finished.append(trial)
+                    announce(trial, f"{len(finished):2}/{total}", self._validation.judge.objective.name)
+        return finished

@@ -11,7 +11,7 @@ from missfit.analysis.outages import outage_curves, sensor_losses
 from missfit.analysis.paper import reproduce
 from missfit.data.dataset import Dataset
 from missfit.data.files import read_json, write_csv, write_json
-from missfit.metrics.scores import Outcome, baselines, intervals
+from missfit.metrics.scores import Outcome, baselines, intervals, too_few_failures
 from missfit.missingness.patterns import blocks
 from missfit.models.decision import DecisionModel
 from missfit.models.storage import load
@@ -32,7 +32,8 @@ def _results(job: Job, model: DecisionModel, test: Dataset, outcome: Outcome) ->
         "costs": {"fp": model.costs.false_alarm, "fn": model.costs.miss, "given": job.settings.cost_fp is not None},
         "generated": job.settings.source == "demo" and not job.settings.train,
         "test": scores,
-        "intervals": intervals(outcome, test.groups, job.settings.seed),
+        "intervals": intervals(outcome, test.units, job.settings.seed),
+        "too_few_failures": too_few_failures(test.codes, test.units),
         "baselines": baselines(test.codes, counts, model.costs),
         "complete_cases": None if outcome.scored.all() else outcome.complete_cases(),
         "confusion": outcome.table().astype(int),
@@ -63,8 +64,8 @@ def _outages(
     return {"outage": curves.to_dict("records"), "sensor_losses": ranked, "dearest_loss": ranked[0]}
 
 
-def _paper(job: Job, folder: Path) -> dict[int, Any]:
-    found = reproduce(job.split, job.training, finished_cells(job), job.settings, job.workers)
+def _paper(job: Job, run: Run, folder: Path) -> dict[int, Any]:
+    found = reproduce(job.split, job.training, finished_cells(job, run), job.settings, job.workers)
     (folder / "paper").mkdir()
     for number, table in found.tables.items():
         write_csv(table, folder / "paper" / f"table_{number}.csv")
@@ -95,7 +96,7 @@ def perform(job: Job, run: Run, folder: Path) -> None:
     profile = read_json(job.output("preprocess", "profile.json"))
     for leak in words.leaks(profile, results):
         job.note(leak)
-    tables = _paper(job, folder) if job.settings.paper else {}
+    tables = _paper(job, run, folder) if job.settings.paper else {}
     earlier = [step for step in ("preprocess", "train", "tune") if "figures" in job.runs[step].artifacts()]
     pages.run_report(
         folder / "report.html",

@@ -3,19 +3,14 @@
 from __future__ import annotations
 
 import functools
-import hashlib
 import importlib
-import importlib.metadata
-import json
 import logging
 import shutil
-import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from missfit import __version__
 from missfit.data.aps import fetch_aps
-from missfit.data.files import atomically, file_digest, read_json, readable, write_json
+from missfit.data.files import digest, file_digest, read_json, readable, write_json
 from missfit.errors import InputError
 from missfit.settings import (
     DataSettings,
@@ -27,6 +22,7 @@ from missfit.settings import (
     Section,
     Settings,
 )
+from missfit.steps.code import code_version, drawing_version, fitting_version, results_version
 from missfit.tracking.registry import Registered
 from missfit.tracking.runs import KEY, KIND, Run, Tracker
 
@@ -42,44 +38,13 @@ STEPS: dict[str, type[Section]] = {
     "evaluate": EvaluationSettings,
     "register": RegistrySettings,
 }
-BULKY = ("data", "model")
+ROWS = "data"
+"""The folder of preprocess that holds the table's rows."""
+BULKY = (ROWS, "fingerprints", "model")
 """Artifact folders that pass between steps, and are not copied to the command's run or to --out."""
-
-
-def digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
-
-
-@functools.cache
-def code_version() -> str:
-    """Changes with any edit to the package, and with the libraries that fit the models."""
-    files = sorted(path for path in Path(__file__).parents[1].rglob("*") if path.suffix in (".py", ".html"))
-    libraries = sorted(
-        importlib.metadata.version(name) for name in ("numpy", "scikit-learn", "optuna", "imbalanced-learn")
-    )
-    return f"{__version__}+{digest([file_digest(path) for path in files], libraries)[:12]}"
-
-
-def prepare_out(out: str | None) -> None:
-    """Find out now, and not after the work, that the output folder cannot be written."""
-    if out:
-        try:
-            Path(out).mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=out).close()
-        except (FileExistsError, NotADirectoryError, FileNotFoundError, PermissionError) as error:
-            raise InputError(
-                f"--out needs a folder that can be written to, and {out} is not: {error.strerror}."
-            ) from None
-
-
-def publish(run: Run, folder: Path, out: str | None) -> None:
-    run.upload(folder)
-    for path in folder.rglob("*") if out else ():
-        if path.is_file():
-            with atomically(Path(str(out)) / path.relative_to(folder)) as part:
-                shutil.copyfile(path, part)
-    if out:
-        log.info("Files are in %s", out)
+RESULT = "missfit.result"
+"""What a step hands on to the next one's key: its own key, less the code that only draws."""
+FILES = "missfit.files"
 
 
 def workers_of(settings: PlaceSettings) -> Workers:
@@ -91,7 +56,7 @@ def workers_of(settings: PlaceSettings) -> Workers:
 def load_split(run: Run, folder: Path) -> Split:
     from missfit.data.dataset import Split
 
-    return Split.load(folder / "data" if (folder / "data").exists() else run.download("data", folder))
+    return Split.load(folder / ROWS if (folder / ROWS).exists() else run.download(ROWS, folder))
 
 
 class Job:
@@ -117,8 +82,26 @@ class Job:
         return fetch_aps() if settings.source == "aps" else (None, None)
 
     @functools.cached_property
+    def data_digest(self) -> str:
+        """Of the files' content."""
+        return digest([file_digest(path) for path in self.files if path] or "demo")
+
+    def keeps_rows(self, run: Run) -> bool:
+        """The table goes to a server only on request."""
+        return self.settings.share_rows or run.keeps_files_locally
+
+    @functools.cached_property
     def split(self) -> Split:
-        return load_split(self.runs["preprocess"], self.scratch / "preprocess")
+        """From the store, or where that was not given the rows, from the files again."""
+        from missfit.steps.preprocess import read_again
+
+        run = self.runs["preprocess"]
+        return load_split(run, self.scratch / "preprocess") if ROWS in run.artifacts() else read_again(self, run)
+
+    @functools.cached_property
+    def folds_digest(self) -> str:
+        """Of all but the recipe that decides a trial's scores."""
+        return digest(self.training.content(), self.settings.section(GridSettings), fitting_version())
 
     @functools.cached_property
     def training(self) -> Dataset:
@@ -140,28 +123,41 @@ class Job:
         """Take a finished run as this step's."""
         log.info("%s: reusing run %s", step, run.id)
         self.runs[step], tags = run, run.stored.data.tags
-        self._key, self.tags["missfit.data"] = tags[KEY], tags["missfit.data"]
+        self._key, self.tags["missfit.data"] = tags.get(RESULT, tags[KEY]), tags["missfit.data"]
         self.tags[f"missfit.run.{step}"] = run.id
         for note in self.notes(step):
             log.info("  %s", note)
 
-    def _step_key(self, step: str) -> str:
+    def is_whole(self, step: str, run: Run) -> bool:
+        """Whether all that a finished step made is still there."""
+        made = set(run.stored.data.tags.get(FILES, "settings.json").split())
+        if step == "preprocess" and self.keeps_rows(run):
+            made.add(ROWS)
+        if not made <= set(run.artifacts()):
+            return False
+        return step != "register" or bool(
+            Registered(self.tracker.client, str(self.settings.model_name)).version_from(run.id)
+        )
+
+    def _result_key(self, step: str) -> str:
         section = self.settings.section(STEPS[step])
         if step == "preprocess":
-            self.tags["missfit.data"] = digest([file_digest(path) for path in self.files if path] or "demo")
+            self.tags["missfit.data"] = self.data_digest
             section = {name: value for name, value in section.items() if name not in ("train", "test")}
-        return digest(step, self._key, self.tags["missfit.data"], section, code_version())
+        return digest(step, self._key, self.tags["missfit.data"], section, results_version())
 
     def perform(self, step: str) -> None:
-        key = self._step_key(step)
+        """Run the step, unless a run with the same content has finished it."""
+        result = self._result_key(step)
+        key = digest(result, drawing_version(step))
         finished, unfinished = self.tracker.by_key(key)
-        registered = Registered(self.tracker.client, str(self.settings.model_name))
-        if finished and (step != "register" or registered.version_from(finished.id)):
+        if finished and self.is_whole(step, finished):
             self.adopt(step, finished)
             return
-        with self.tracker.start(step, {KEY: key, KIND: "step", **self.tags}, self.command, unfinished) as run:
+        tags = {KEY: key, RESULT: result, KIND: "step", **self.tags}
+        with self.tracker.start(step, tags, self.command, unfinished) as run:
             log.info("%s: %s run %s", step, "resuming" if unfinished else "starting", run.id)
-            self.runs[step], self._key, self._notes = run, key, []
+            self.runs[step], self._key, self._notes = run, result, []
             self.tags[f"missfit.run.{step}"] = run.id
             run.log(tags=self.tags)
             folder = self.scratch / step
@@ -170,6 +166,7 @@ class Job:
             write_json(self._notes, folder / "notes.json")
             write_json(self.settings.recorded(), folder / "settings.json")
             run.upload(folder)
+            run.log(tags={FILES: " ".join(sorted(path.name for path in folder.iterdir()))})
 
     def gather(self) -> Path:
         """The steps' outputs in one folder."""

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import logging
 import tempfile
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from missfit.analysis.drift import Batch, findings, performance
 from missfit.data import cells
@@ -24,7 +24,7 @@ from missfit.report import drift_figures, pages
 from missfit.report.canvas import save
 from missfit.report.words import number, rate
 from missfit.settings import ScoringSettings
-from missfit.steps.job import prepare_out, publish
+from missfit.steps.outputs import OutFolder
 from missfit.steps.predict import open_stream
 from missfit.tracking.packaging import load_model
 from missfit.tracking.runs import Tracker
@@ -32,14 +32,19 @@ from missfit.tracking.store import require_store, without_passwords
 
 log = logging.getLogger(__name__)
 DRIFT = 3
+MOST_MACHINES = 10**6
+SILENT_ROWS = 3
+"""A machine is dead if it has at least this many rows, and none holds a number."""
 
 
 def _observe(saved: Saved, stream: Stream, file: str) -> Batch:
     model, baseline = saved.model, saved.baseline
     classes, target, tally = len(model.labels.names), model.labels.target, None
     decisions, table = np.zeros(classes, int), np.zeros((classes, classes))
-    machines: set[int] = set()
+    machines: Counter[str] = Counter()
+    heard: set[str] = set()
     unknown: set[str] = set()
+    numbers = ~model.schema.categorical
     for frame, extra in stream:
         values = model.schema.encode(frame)
         decided = decide(model.proba_on_all_cores(values), model.threshold)
@@ -50,16 +55,29 @@ def _observe(saved: Saved, stream: Stream, file: str) -> Batch:
             codes = model.labels.encode(labels, None)
             unknown.update(labels[codes < 0].dropna().unique()[:10])
             table += confusion(codes[codes >= 0], decided[codes >= 0], classes)
-        if baseline.group in extra and len(machines) < 10**6:
-            machines.update(
-                pd.util.hash_array(cells.text(extra[baseline.group], model.schema.notation).dropna().to_numpy(object))
-            )
+        if baseline.group in extra:
+            names = cells.text(extra[baseline.group], model.schema.notation)
+            if len(machines) >= MOST_MACHINES:
+                names = names.where(names.map(machines.__contains__))
+            machines.update(names.value_counts().to_dict())
+            heard.update(names[~np.isnan(values[:, numbers]).all(axis=1)].dropna().unique())
     if unknown:
         stream.notes.append(
             f"{file}: rows with a label that the model does not know count as unlabelled: {listed(sorted(unknown))}."
         )
     assert tally is not None
-    return Batch(tally, decisions, table, tally.rows / len(machines) if machines else baseline.rows_a_group)
+    silent = [name for name, rows in machines.items() if rows >= SILENT_ROWS and name not in heard and numbers.any()]
+    rows_a_group = tally.rows / len(machines) if machines else baseline.rows_a_group
+    return Batch(tally, decisions, table, rows_a_group, tuple(stream.absent), tuple(sorted(silent)))
+
+
+def _conclusion(batch: Batch, drifted: bool) -> str:
+    if drifted:
+        return "drift that matters"
+    if not batch.too_small:
+        return "no drift that matters"
+    machines = "" if batch.rows_a_group <= 1 else f" (about {max(round(batch.independent_rows), 1)} machine(s))"
+    return f"too small to judge{machines}: only a dead sensor or a very large change could show, and none did"
 
 
 def monitor(model_uri: str, file: str, experiment: str | None = None, **options: Any) -> int:
@@ -67,7 +85,7 @@ def monitor(model_uri: str, file: str, experiment: str | None = None, **options:
         require_store()
     with Tracker(experiment).command("monitor") as run, tempfile.TemporaryDirectory(prefix="missfit-") as scratch:
         settings, folder, name = ScoringSettings.checked(options), Path(scratch), Path(file).name
-        prepare_out(settings.out)
+        out = OutFolder.prepared(settings.out, ["monitor"], [file])
         saved = load_model(model_uri)
         model, baseline, shown_uri = saved.model, saved.baseline, without_passwords(model_uri)
         stream = open_stream(saved, file, settings, [model.labels.target, *filter(None, [baseline.group])])
@@ -75,6 +93,7 @@ def monitor(model_uri: str, file: str, experiment: str | None = None, **options:
         found, scores = findings(model, baseline, batch), performance(model, batch)
         drifted = any(finding.matters for finding in found)
         facts = {"model_uri": shown_uri, "file": name, "rows": batch.tally.rows, "drift": drifted}
+        facts["too_small"] = batch.too_small
         facts |= {"findings": [asdict(finding) for finding in found], "performance": scores}
         write_json(facts, folder / "monitor.json")
         save(drift_figures.missing_shares(model.schema.names, baseline, batch), folder, "missing_shares")
@@ -91,7 +110,7 @@ def monitor(model_uri: str, file: str, experiment: str | None = None, **options:
             "%s: %s rows; %s.",
             name,
             f"{batch.tally.rows:,}",
-            "drift that matters" if drifted else "no drift that matters",
+            _conclusion(batch, drifted),
         )
         for finding in found[:20]:
             subject = f"{finding.column}: " if finding.column else ""
@@ -110,5 +129,5 @@ def monitor(model_uri: str, file: str, experiment: str | None = None, **options:
                 rate(scores["mcc"]),
             )
         log.info("Report: report.html, among the artifacts of run %s", run.id)
-        publish(run, folder, settings.out and str(Path(settings.out).absolute()))
+        out.publish(run, folder)
     return DRIFT if drifted else 0

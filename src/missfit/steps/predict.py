@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import gzip
 import logging
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -23,7 +24,9 @@ from missfit.errors import InputError, listed
 from missfit.models.storage import Saved
 from missfit.settings import ScoringSettings
 from missfit.steps.job import workers_of
+from missfit.steps.outputs import protect
 from missfit.tracking.packaging import load_model
+from missfit.tracking.store import database_file
 
 log = logging.getLogger(__name__)
 
@@ -74,8 +77,9 @@ def _writer(out: Path) -> Iterator[Callable[[dict[str, Cells], pd.DataFrame], No
 def predict(model_uri: str, file: str, **options: Any) -> int:
     settings = ScoringSettings.checked(options)
     out = Path(str(settings.out)).absolute()
-    if out.is_dir() or out.resolve() == Path(file).resolve():
-        raise InputError(f"--out must name a new file, and {out} is {'a folder' if out.is_dir() else 'the input'}.")
+    if out.is_dir():
+        raise InputError(f"--out must name a new file, and {out} is a folder.")
+    protect([file, database_file(), *(Path(model_uri).rglob("*") if os.path.isdir(model_uri) else ())], [out])
     if out.suffix.lower() in (".xlsx", ".zip", ".json", ".arff"):
         raise InputError(f"Predictions are written as .csv, .csv.gz or .parquet, not as {out.suffix}.")
     if taken := [

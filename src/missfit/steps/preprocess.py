@@ -2,30 +2,55 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 
-from missfit.analysis.leaks import shared_rows, telling_columns
+from missfit.analysis.leaks import shared_machines, shared_rows, suspects, telling_columns
+from missfit.analysis.overlap import Fingerprints
 from missfit.data import demo
+from missfit.data.copies import row_hashes
 from missfit.data.dataset import Split, read_split
-from missfit.data.files import write_csv, write_json
+from missfit.data.files import digest, write_csv, write_json
+from missfit.data.sampling import sample_rows
 from missfit.errors import InputError, listed
 from missfit.missingness.profile import Profile, gap_agreement, profile
 from missfit.report import data_figures
 from missfit.report.canvas import save
-from missfit.steps.job import Job
+from missfit.steps.job import ROWS, Job
 from missfit.tracking.runs import Run
+
+SPLIT = "missfit.split"
+"""A digest of which rows are the test's, and of the columns' roles."""
 
 
 def _read(job: Job, folder: Path) -> Split:
     train, test = job.files
     if train is None:
-        job.note(demo.NOTE)
         train = folder / "demo_fleet.csv"
         write_csv(demo.demo_fleet(), train)
-    return read_split(train, test, job.settings)
+    split, factor = read_split(train, test, job.settings), job.settings.max_ir_factor
+    return _without_failed_ir_checks(split, factor) if factor else split
+
+
+def _split_digest(split: Split) -> str:
+    hashes = row_hashes(split.test.iloc[sample_rows(len(split.test), 1000)])
+    return digest(asdict(split.description.roles), len(split.train), hashes.tolist())
+
+
+def read_again(job: Job, run: Run) -> Split:
+    """The split of a finished run that was not given the rows, from the files that it read."""
+    lacks = f"The store holds only digests of the table of run {run.id}"
+    advice = "Give the table with --train; with --share-rows, later steps need no files."
+    tags = run.stored.data.tags
+    try:
+        changed = job.data_digest != tags["missfit.data"]
+    except InputError as error:
+        raise InputError(f"{lacks}. {error} {advice}") from None
+    if changed or _split_digest(split := _read(job, job.scratch)) != tags.get(SPLIT):
+        raise InputError(f"{lacks}, and the file or missfit has changed since. {advice}")
+    return split
 
 
 def _without_failed_ir_checks(split: Split, factor: float) -> Split:
@@ -57,12 +82,12 @@ def _describe(job: Job, found: Profile) -> None:
 
 def perform(job: Job, run: Run, folder: Path) -> None:
     split, settings = _read(job, folder), job.settings
-    if settings.max_ir_factor:
-        split = _without_failed_ir_checks(split, settings.max_ir_factor)
     job.split, description = split, split.description
-    for note in description.notes:
-        job.note(note)
     train = job.training
+    if job.files[0] is None:
+        job.note(demo.NOTE)
+    for note in description.notes + train.schema.notes:
+        job.note(note)
     found = profile(train, settings.cutoffs)
     tested = profile(description.encode(split.test, train.schema), settings.cutoffs)
     agreement = gap_agreement(found, tested)
@@ -70,6 +95,7 @@ def perform(job: Job, run: Run, folder: Path) -> None:
     disagreeing = list(agreement["column"][~agreement["agree"]])
     if disagreeing:
         job.note(f"Training and test rows differ in their gaps: {listed(disagreeing)}.")
+    telling = telling_columns(train)
     extras = {
         "target": train.labels.target,
         "positive": train.labels.names[1] if train.labels.binary else None,
@@ -78,8 +104,12 @@ def perform(job: Job, run: Run, folder: Path) -> None:
         "categorical": list(train.schema.categories),
         "non_finite": description.too_large,
         "gaps_disagree": disagreeing,
-        "telling_columns": telling_columns(train),
-        "shared_rows": shared_rows(split),
+        "telling_columns": telling,
+        "suspects": suspects(train, telling),
+        "shared_rows": shared_rows(split) if job.files[1] else 0,
+        "shared_machines": shared_machines(split),
+        "split": {"kind": description.roles.split, "group": description.roles.group, "time": description.roles.time},
+        "markers": train.schema.markers,
     }
     write_json(found.summary() | extras, folder / "profile.json")
     write_csv(found.ir_check, folder / "ir_check.csv")
@@ -88,12 +118,15 @@ def perform(job: Job, run: Run, folder: Path) -> None:
     save(data_figures.sorted_missing(found, agreement, settings.cutoffs), folder, "sorted_missing")
     save(data_figures.gap_patterns(np.isnan(train.values), train.schema.names), folder, "gap_patterns")
     save(data_figures.ir_check(found), folder, "ir_check")
-    split.save(folder / "data")
+    Fingerprints.of(split.train, description.roles).save(folder / "fingerprints")
+    if job.keeps_rows(run):
+        split.save(folder / ROWS)
     run.log(
+        tags={SPLIT: _split_digest(split)},
         metrics={
             "rows": found.rows,
             "sensors": len(found.missing),
             "imbalance_ratio": found.imbalance_ratio,
             "missing_share": found.missing.mean(),
-        }
+        },
     )

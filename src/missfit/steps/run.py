@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import shlex
 import tempfile
@@ -13,10 +14,12 @@ from missfit.errors import InputError
 from missfit.pipeline import resolve
 from missfit.report.terminal import result_table
 from missfit.settings import Settings
-from missfit.steps.job import STEPS, Job, prepare_out, publish
+from missfit.steps.job import STEPS, Job
+from missfit.steps.outputs import OutFolder
 from missfit.tracking.registry import Registered
 from missfit.tracking.runs import Run, Tracker
 from missfit.tracking.store import database_file, tracking_uri
+from missfit.tracking.studies import storage_url
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +34,10 @@ def _earlier(tracker: Tracker, run_id: str, scratch: Path) -> tuple[dict[str, An
     tags = run.stored.data.tags
     if "missfit.run.preprocess" not in tags or "settings.json" not in run.artifacts():
         raise InputError(f"The run {run_id} is not a finished missfit step. Use an id that a step printed.")
-    steps = {step: tracker.existing(tags[f"missfit.run.{step}"]) for step in STEPS if f"missfit.run.{step}" in tags}
+    steps = {}
+    for step in STEPS:
+        with contextlib.suppress(KeyError, InputError):  # a step that is gone runs again
+            steps[step] = tracker.existing(tags[f"missfit.run.{step}"])
     return read_json(run.download("settings.json", scratch / "earlier")), steps
 
 
@@ -42,7 +48,7 @@ def _conclude(job: Job, folder: Path) -> list[str]:
     store = "" if database == Path("mlflow.db").absolute() else f" --backend-store-uri {shlex.quote(tracking_uri())}"
     following = [f"mlflow ui{store}"] if database else []
     if len(done) < len(STEPS):
-        following.append(f"missfit {list(STEPS)[len(done)]} --run-id {job.runs[done[-1]].id}")
+        following.append(f"missfit {list(STEPS)[len(done)]} --run-id {job.command.id}")
     lines: list[str] = []
     if "evaluate" in done:
         evaluation = read_json(folder / "evaluation.json")
@@ -74,12 +80,17 @@ def execute(command: str, pipeline: str | None, options: dict[str, Any]) -> int:
         earlier, given = _earlier(tracker, run_id, Path(scratch)) if run_id else (None, {})
         settings, before = resolve(pipeline, options, earlier), Settings.checked(earlier or {})
         run.name_it(f"{command} {settings.model_name}")
-        prepare_out(settings.out)
+        out = OutFolder.prepared(settings.out, wanted, [pipeline, settings.train, settings.test])
+        if "tune" in wanted:
+            storage_url(settings.storage)  # a missing driver is told before any work
+        if "train" in options or "test" in options:  # the file may have changed under its name
+            given = {}
         job = Job(settings, tracker, run, Path(scratch))
         log_settings(run, {name: value for step in wanted for name, value in settings.section(STEPS[step]).items()})
         for step in wanted:
             # The given run's steps stand, up to the first whose settings an option has changed.
-            if step in given and before.section(STEPS[step]) == settings.section(STEPS[step]):
+            unchanged = step in given and before.section(STEPS[step]) == settings.section(STEPS[step])
+            if unchanged and job.is_whole(step, given[step]):
                 job.adopt(step, given[step])
             else:
                 given = {}
@@ -87,6 +98,6 @@ def execute(command: str, pipeline: str | None, options: dict[str, Any]) -> int:
         run.log(tags=job.tags)
         folder = job.gather()
         lines = _conclude(job, folder)
-        publish(run, folder, settings.out)
+        out.publish(run, folder)
     log.info("%s", "\n".join(lines))
     return 0

@@ -12,18 +12,21 @@ import pandas as pd
 from missfit.analysis.study import Study, run_study
 from missfit.analysis.study_tables import dominance, recommendations
 from missfit.data.dataset import Dataset, describe, read_training
-from missfit.data.files import file_digest, read_json, readable, write_csv, write_json
+from missfit.data.files import digest, file_digest, read_json, readable, write_csv, write_json
 from missfit.errors import InputError
 from missfit.pipeline import resolve, table_name
 from missfit.report import pages, study_figures
 from missfit.report.canvas import save
 from missfit.settings import Settings
-from missfit.steps.job import code_version, digest, prepare_out, publish, workers_of
+from missfit.steps.code import code_version, results_version
+from missfit.steps.job import workers_of
+from missfit.steps.outputs import OutFolder
 from missfit.steps.run import log_settings
 from missfit.tracking.runs import KEY, KIND, Children, Run, Tracker
 
 log = logging.getLogger(__name__)
 DECIDING = {"target", "ignore", "ignore_matching", "categorical", "gaps", "decimal", "group", "seed", "trials"}
+DECIDING |= {"time", "encoding", "find_markers"}
 DECIDING |= {"classifiers", "treatments", "scenarios", "mechanism", "levels", "repeats"}
 
 
@@ -47,9 +50,14 @@ def _files(settings: Settings, scratch: Path) -> dict[str, Path]:
 def _read(path: Path, settings: Settings) -> Dataset:
     table = read_training(path, settings)
     description = describe(table, settings)
-    for note in [f"The target is '{description.labels.target}'."] * (not settings.target) + description.notes:
+    data = description.training(table.frame, dtype=float)
+    for note in (
+        [f"The target is '{description.labels.target}'."] * (not settings.target)
+        + description.notes
+        + data.schema.notes
+    ):
         log.info("  %s: %s", path.name, note)
-    return description.training(table.frame, dtype=float)
+    return data
 
 
 def _log_table(tracker: Tracker, run: Run, results: pd.DataFrame, mechanism: str, folder: Path) -> None:
@@ -68,14 +76,14 @@ def _log_table(tracker: Tracker, run: Run, results: pd.DataFrame, mechanism: str
     run.upload(folder)
 
 
-def _results(tracker: Tracker, command: Run, settings: Settings, scratch: Path) -> pd.DataFrame:
-    files, deciding = _files(settings, scratch), settings.model_dump(mode="json", include=DECIDING)
+def _results(tracker: Tracker, command: Run, settings: Settings, files: dict[str, Path], scratch: Path) -> pd.DataFrame:
+    deciding = settings.model_dump(mode="json", include=DECIDING)
     log_settings(command, deciding | {"tables": list(files)})
-    keys = {name: digest("study", name, file_digest(path), deciding, code_version()) for name, path in files.items()}
+    keys = {name: digest("study", name, file_digest(path), deciding, results_version()) for name, path in files.items()}
     earlier = {name: tracker.by_key(key) for name, key in keys.items()}
     results = {}
     for name, (run, _) in earlier.items():
-        if run:
+        if run and "results.json" in run.artifacts():
             log.info("%s: reusing run %s", name, run.id)
             results[name] = pd.DataFrame(read_json(run.download("results.json", scratch / keys[name])))
     if tables := {name: _read(path, settings) for name, path in files.items() if name not in results}:
@@ -98,8 +106,9 @@ def execute(pipeline: str | None, options: dict[str, Any]) -> int:
     tracker = Tracker(options.pop("experiment", None))
     with tracker.command("study") as run, tempfile.TemporaryDirectory(prefix="missfit-") as scratch:
         settings, folder = resolve(pipeline or "impute_vs_ignore", options), Path(scratch, "outputs")
-        prepare_out(settings.out)
-        results = _results(tracker, run, settings, Path(scratch))
+        files = _files(settings, Path(scratch))
+        out = OutFolder.prepared(settings.out, ["study"], [pipeline, *files.values()])
+        results = _results(tracker, run, settings, files, Path(scratch))
         wins, advice = dominance(results), recommendations(results)
         folder.mkdir()
         for name, table in {"results": results, "dominance": wins, "recommendations": advice}.items():
@@ -120,5 +129,5 @@ def execute(pipeline: str | None, options: dict[str, Any]) -> int:
                 row.accuracy,
             )
         log.info("Every level is in recommendations.csv and report.html, among the artifacts of run %s", run.id)
-        publish(run, folder, settings.out)
+        out.publish(run, folder)
     return 0
