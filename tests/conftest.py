@@ -1,4 +1,5 @@
 import contextlib
+import importlib.util
 import io
 import os
 import shutil
@@ -6,13 +7,16 @@ import socket
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import time
+from collections import OrderedDict
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 import pytest
 from hypothesis import settings
+from sqlalchemy import URL
 
 import missfit.tracking  # noqa: F401 (turns telemetry off before anything imports MLflow)
 from missfit.cli import main
@@ -32,7 +36,7 @@ class Folder:
     """A working folder with its own MLflow store."""
 
     def __init__(self, path, uri=None):
-        self.path, self.uri = path, uri or f"sqlite:///{path / 'mlflow.db'}"
+        self.path, self.uri = path, uri or URL.create("sqlite", database=str(path / "mlflow.db")).render_as_string()
 
     def __truediv__(self, name):
         return self.path / name
@@ -42,6 +46,8 @@ class Folder:
         with pytest.MonkeyPatch.context() as patch:
             patch.chdir(self.path)
             patch.setenv("MLFLOW_TRACKING_URI", self.uri)
+            # A real command is a new process, which does not remember where a copied store's runs once lay.
+            patch.setattr("mlflow.tracking._tracking_service.utils._artifact_repos_cache", OrderedDict())
             yield
 
     def missfit(self, *arguments, status=0):
@@ -146,6 +152,28 @@ def need():
         return found
 
     return check
+
+
+@pytest.fixture
+def postgres(need, free_port):
+    need(importlib.util.find_spec("psycopg2"), "psycopg2, the extra `postgres`")
+    programs = need(sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), "PostgreSQL")[-1].parent
+    port, user = free_port(), "postgres" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+    with tempfile.TemporaryDirectory() as home:
+        if user:
+            shutil.chown(home, user)
+
+        def run(program, *arguments):
+            subprocess.run([programs / program, *arguments], user=user, cwd=home, check=True, stdout=subprocess.DEVNULL)
+
+        run("initdb", "-D", "data", "-U", "team", "-A", "trust", "-E", "UTF8", "--no-sync")
+        run("pg_ctl", "start", "-w", "-D", "data", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {home} -F")
+        try:
+            for name in ("mlflow", "optuna"):
+                run("createdb", "-h", home, "-p", str(port), "-U", "team", name)
+            yield f"postgresql+psycopg2://team@127.0.0.1:{port}"
+        finally:
+            run("pg_ctl", "stop", "-m", "immediate", "-D", "data")
 
 
 @pytest.fixture(scope="session")

@@ -5,14 +5,18 @@ from __future__ import annotations
 import argparse
 import errno
 import logging
+import os
+import re
 import signal
 import sys
+import traceback
 import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from missfit import __version__
 from missfit.errors import InputError, MissfitError
+from missfit.redaction import redacted_output, remember_passwords, with_escaped_password
 
 FLAG = ""
 """The placeholder of an option that takes no value."""
@@ -125,10 +129,31 @@ def _parser() -> argparse.ArgumentParser:
         **scored,
     )
     command(
-        "promote", "make a version the champion", (), name="the registered model", version="default: the challenger"
+        "promote",
+        "make a version the champion",
+        ("experiment",),
+        name="the registered model",
+        version="default: the challenger",
     )
-    command("rollback", "give the alias back to the previous champion", (), name="the registered model")
+    command("rollback", "give the alias back to the previous champion", ("experiment",), name="the registered model")
     return parser
+
+
+def _parse(arguments: Sequence[str]) -> dict[str, Any]:
+    """The command and the options that were given."""
+    takes_value = {f"--{option}" for option, (placeholder, _) in OPTIONS.items() if placeholder != FLAG}
+    joined: list[str] = []
+    for argument in arguments:
+        if joined and joined[-1] in takes_value and re.match(r"-(?!-|h$)", argument):
+            joined[-1] += f"={argument}"  # argparse would take a value such as -999,-1 for an option
+        else:
+            joined.append(argument)
+    given = {name: value for name, value in vars(_parser().parse_args(joined)).items() if value is not None}
+    # Before Python 3.13, argparse turns the value `--` into an empty list.
+    options = {name: "--" if value == [] else value for name, value in given.items()}
+    if "model_uri" in options:
+        options["model_uri"] = with_escaped_password(options["model_uri"])
+    return options
 
 
 def _dispatch(command: str, options: dict[str, Any]) -> int:
@@ -157,14 +182,27 @@ def _dispatch(command: str, options: dict[str, Any]) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    log, handler = logging.getLogger("missfit"), logging.StreamHandler(sys.stdout)
+    """Run the command in `arguments`, by default the process's own, and return its exit status."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    remember_passwords([*arguments, *(value for name, value in os.environ.items() if name.startswith("MLFLOW_"))])
+    with redacted_output():
+        try:
+            return _run(arguments)
+        except Exception:  # left to Python, the traceback would be printed once the redaction has ended
+            traceback.print_exc()
+            return 1
+
+
+def _run(arguments: Sequence[str]) -> int:
+    log = logging.getLogger("missfit")
     log.setLevel(logging.INFO)
-    log.handlers, log.propagate = [handler], False
+    log.handlers = [logging.StreamHandler(sys.stdout)]
+    log.propagate = False
     logging.raiseExceptions = False  # a closed pipe, as after `| head`, ends the progress lines and not the work
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        options = {name: value for name, value in vars(_parser().parse_args(arguments)).items() if value is not None}
+        options = _parse(arguments)
         # Libraries' warnings are for those who ask for them with -W.
         with warnings.catch_warnings(record=not sys.warnoptions):
             return _dispatch(options.pop("command"), options)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,94 @@ from typing import Any
 import yaml
 
 from missfit.errors import InputError, listed
+from missfit.redaction import remember_passwords, without_passwords
 from missfit.settings import Settings
 
+log = logging.getLogger(__name__)
 # A wheel carries the named pipelines inside the package; a checkout has them at its top level.
 _PACKAGE = Path(__file__).parent
 NAMED = _PACKAGE / "pipelines" if (_PACKAGE / "pipelines").is_dir() else _PACKAGE.parents[1] / "pipelines"
+# Far beyond any real pipeline, and small enough to be reached within seconds.
+MOST_BYTES = 2**20
+MOST_VALUES = 50_000
+MOST_DEPTH = 50
+CHARACTERS_A_VALUE = 100
+"""A long text counts as several values."""
+NAME_LENGTH = 200
+UNLOADABLE_NAME = re.compile(r"[?#\x00\t\n\r\ud800-\udfff]|^\.\.|^\.$|^\s*$")
+"""What MLflow refuses in a model's name, or loses from its URI, beside the characters that the settings forbid."""
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses what YAML allows and no pipeline means: a key given twice, and more than fits in memory."""
+
+    def __init__(self, text: bytes) -> None:
+        super().__init__(text)
+        self._depth = 0
+        self._values = 0
+        self._sizes: dict[yaml.Node, int] = {}
+
+    def compose_node(self, parent: Any, index: Any) -> yaml.Node:
+        mark = self.peek_event().start_mark
+        is_alias = self.check_event(yaml.AliasEvent)
+        before = self._values
+        self._depth += 1
+        if self._depth > MOST_DEPTH:
+            raise _fault(f"it is nested more than {MOST_DEPTH} deep", mark)
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        if not is_alias:
+            self._values += 1 + (len(node.value) // CHARACTERS_A_VALUE if isinstance(node, yaml.ScalarNode) else 0)
+            self._sizes[node] = self._values - before
+        elif node in self._sizes:
+            self._values += self._sizes[node]
+        else:
+            raise _fault("an alias stands inside its own anchor", mark)
+        if self._values > MOST_VALUES:
+            raise _fault(f"it holds more than {MOST_VALUES:,} values, once its aliases are expanded", mark)
+        return node
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                name = key.value.replace("-", "_") if self._depth == 1 else key.value
+                if name in seen:
+                    raise _fault(f"the key '{key.value}' is given twice", key.start_mark)
+                seen.add(name)
+        return node
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, LookupError, AttributeError):  # PyYAML converts a value without checking it first
+            kind = node.tag.rpartition(":")[2]
+            raise _fault(
+                f"{node.value!r:.40} is not a valid {kind}; if it is text, quote it", node.start_mark
+            ) from None
+
+
+def _fault(problem: str, mark: Any) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+
+
+def _load(path: Path) -> Any:
+    if path.stat().st_size > MOST_BYTES:
+        raise InputError(f"{path.name} is over 1 MB, which is too large for a pipeline. A table goes after --train.")
+    try:
+        return yaml.load(path.read_bytes(), _Loader)
+    except yaml.MarkedYAMLError as error:
+        # Not PyYAML's own wording, which quotes a piece of the line: no pattern could find a password in that.
+        parts = ((error.context, error.context_mark), (error.problem, error.problem_mark))
+        reason = ", ".join(
+            text + (f" (line {mark.line + 1}, column {mark.column + 1})" if mark else "")
+            for text, mark in parts
+            if text
+        )
+    except yaml.YAMLError as error:
+        reason = " ".join(str(error).split())
+    raise InputError(f"{path.name} is not valid YAML for a pipeline: {reason}.")
 
 
 def _located(values: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -32,31 +116,47 @@ def read_pipeline(pipeline: str) -> dict[str, Any]:
     if not path.is_file():
         names = listed(sorted(file.stem for file in NAMED.glob("*.yaml")))
         raise InputError(f"The pipeline '{pipeline}' is neither a file nor one of: {names}.")
-    try:
-        values = yaml.safe_load(path.read_bytes()) or {}
-    except yaml.YAMLError as error:
-        raise InputError(f"{path.name} is not valid YAML: {' '.join(str(error).split())}") from None
+    values = _load(path) or {}
     if not isinstance(values, dict):
         raise InputError(f"{path.name} must hold settings as `key: value` lines. A table goes after --train.")
+    remember_passwords(value for value in values.values() if isinstance(value, str))
     return _located({str(key).replace("-", "_"): value for key, value in values.items()}, path.parent)
+
+
+def _as_model_name(text: str) -> str:
+    return re.sub(r"[^\w.-]+|^\.\.+|^\.$", "_", without_passwords(text))[:NAME_LENGTH]
+
+
+def _name_from_table(values: dict[str, Any]) -> str:
+    return _as_model_name(f"{table_name(without_passwords(values.get('train') or ''))}-{values.get('target')}")
 
 
 def resolve(pipeline: str | None, options: dict[str, Any], earlier: dict[str, Any] | None = None) -> Settings:
     """Options override the pipeline, which overrides an earlier run's settings."""
     if not pipeline and not earlier and "train" not in options and "data" not in options:
         pipeline = "demo"
-    values = (earlier or {}) | (read_pipeline(pipeline) if pipeline else {})
-    own_table = "train" in options
-    if own_table and values.pop("source", None) == "demo":
-        pipeline = None  # so that a user's model never takes the demo's name
-    if own_table:
-        values.pop("test", None)
+    values = dict(earlier or {})
+    from_file = read_pipeline(pipeline) if pipeline else {}
+    made_up_name = "demo" if values.get("source") == "demo" and not values.get("train") else _name_from_table(values)
+    if "train" in options | from_file and values.get("model_name") == made_up_name:
+        del values["model_name"]  # it was the other table's
+    values |= from_file
+    if "train" in options:
+        if values.pop("source", None) == "demo":
+            pipeline = None  # so that a user's model never takes the demo's name
+        if (test := values.pop("test", None)) and "test" not in options:
+            log.info("--train replaces the table, so its test file %s is not used. Give --test to keep it.", test)
     values |= _located(options, Path.cwd())
     if not values.get("model_name"):
-        name = Path(pipeline).stem if pipeline else f"{table_name(values.get('train') or '')}-{values.get('target')}"
-        values["model_name"] = re.sub(r"[^\w.-]+", "_", name)
+        values["model_name"] = _as_model_name(Path(pipeline).stem) if pipeline else _name_from_table(values)
+    if isinstance(name := values["model_name"], str) and UNLOADABLE_NAME.search(name):
+        raise InputError(
+            f"MLflow could not load a model named {name!r}. Give a --model-name that is not blank, does not start "
+            "with dots, and holds no ?, #, tab or line break."
+        )
     return Settings.checked(values)
 
 
 def table_name(path: str) -> str:
+    """The file's name without its folder and endings: `fleet` for `data/fleet.csv.gz`."""
     return Path(re.sub(r"\.(gz|zip)$", "", path, flags=re.IGNORECASE)).stem

@@ -62,6 +62,19 @@ def test_mlflow_run_from_another_folder_reads_and_writes_there(folder):
     assert (top.info.run_id, top.info.status, summary["labels"]) == (summary["run_id"], "FINISHED", ["1", "-1"])
 
 
+def test_mlflow_run_passes_on_flags_and_values_that_start_with_a_dash_and_keeps_no_password(folder):
+    saved(boilers(), folder / "t.csv")
+    parameters = ["train=t.csv", "target=state", "out=out", "share_rows=true", "encoding=cp1251"]
+    parameters += ["gaps=-999,-1,--", "storage=postgresql://me:hunter2@127.0.0.1/optuna"]
+    command = ["mlflow", "run", ROOT, "--env-manager", "local", "-e", "preprocess"]
+    with folder.spawn(*command, *(f"-P{each}" for each in parameters)) as process:
+        output = process.communicate()[0]
+    assert process.returncode == 0, output
+    settings = json.loads((folder / "out/settings.json").read_text())
+    assert (settings["gaps"], settings["share_rows"], settings["encoding"]) == (["-999", "-1", "--"], True, "cp1251")
+    assert b"hunter2" not in (folder / "mlflow.db").read_bytes()
+
+
 @pytest.mark.parametrize(
     "module, absent",
     [

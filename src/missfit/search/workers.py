@@ -21,6 +21,9 @@ from missfit.models.decision import cores, native_threads
 
 R = TypeVar("R")
 Submit = Callable[..., Any]
+CONNECT_SECONDS = 10
+WORKER_SECONDS = 60
+"""How long a Dask cluster may be without any worker."""
 _in_this_process: Any = None
 
 
@@ -100,24 +103,49 @@ class Workers:
             from distributed import Client, KilledWorker
         except ImportError:
             raise InputError('--scheduler needs Dask. In the checkout, run: pip install ".[cluster]"') from None
+        if "@" in str(self.scheduler):
+            raise InputError("--scheduler takes an address such as tcp://HOST:8786. Dask knows no user or password.")
         logging.getLogger("distributed").setLevel(logging.ERROR)
         try:
-            client = Client(self.scheduler, timeout=10, set_as_default=False)
-            client.wait_for_workers(1, timeout=60)
+            client = Client(self.scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+            client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except (OSError, ValueError) as error:
             raise ServiceError(f"No Dask workers could be reached through {self.scheduler}: {error}") from None
         with client:
-            (sent,) = client.scatter([shared], broadcast=True, hash=False)
+            # As a task, which the scheduler can run again. Scattered data is gone with the one worker that keeps it.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # it advises to scatter
+                sent = client.submit(functools.partial(_unchanged, shared), pure=False)
             # Tasks travel inside a partial, where Dask does not search them for keys of its own.
             try:
-                yield lambda function, *task: client.submit(
-                    functools.partial(_on_dask, function, task), sent, pure=False
+                yield lambda function, *task: _DaskResult(
+                    client.submit(functools.partial(_on_dask, function, task), sent, pure=False)
                 )
             except (CancelledError, KilledWorker) as error:
                 advice = "Start it again; the same command then goes on from here."
                 raise ServiceError(
                     f"The Dask cluster lost its workers or scheduler ({type(error).__name__}). {advice}"
                 ) from None
+
+
+@dataclass(frozen=True)
+class _DaskResult:
+    """Dask's own future would wait for ever in a cluster that has lost every worker."""
+
+    future: Any
+
+    def result(self) -> Any:
+        while not self.future.done():
+            with contextlib.suppress(TimeoutError):
+                return self.future.result(timeout=CONNECT_SECONDS)
+            try:
+                self.future.client.wait_for_workers(1, timeout=WORKER_SECONDS)
+            except OSError:  # a timeout is one
+                raise CancelledError from None
+        return self.future.result()
+
+
+def _unchanged(shared: R) -> R:
+    return shared
 
 
 def _on_dask(function: Callable[..., R], task: tuple[Any, ...], shared: Any) -> R:

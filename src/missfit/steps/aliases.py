@@ -7,7 +7,7 @@ import logging
 from collections.abc import Iterator
 
 from missfit.errors import InputError
-from missfit.tracking.registry import Registered
+from missfit.tracking.registry import BY_HAND, VERDICT, Registered
 from missfit.tracking.runs import Tracker
 from missfit.tracking.store import require_store
 
@@ -15,31 +15,31 @@ log = logging.getLogger(__name__)
 
 
 @contextlib.contextmanager
-def _holding(command: str, name: str) -> Iterator[Registered]:
+def _holding(command: str, name: str, experiment: str | None) -> Iterator[Registered]:
     """The registered model, while no other run can move its aliases."""
     require_store()
-    tracker = Tracker(None)
+    tracker = Tracker(experiment)
     registered = Registered(tracker.client, name)
-    with tracker.command(command) as run, tracker.turn(run, registered.resource):
+    with tracker.command(command, uploads=False) as run, tracker.turn(run, registered.resource):
         run.name_it(f"{command} {name}")
         yield registered
 
 
-def promote(name: str, version: str | None = None) -> int:
+def promote(name: str, version: str | None = None, experiment: str | None = None) -> int:
     """Make `version`, or else the challenger, the champion. Returns the exit status."""
-    with _holding("promote", name) as registered:
+    with _holding("promote", name, experiment) as registered:
         version = version or registered.aliases().get("challenger")
         if version is None:
             raise InputError(f"The model '{name}' has no challenger. Name the version to promote.")
         registered.promote(version)
-        registered.tag(version, "missfit.verdict", "promoted by hand")
+        registered.tag(version, VERDICT, BY_HAND)
     log.info("The champion of '%s' is now version %s.", name, version)
     return 0
 
 
-def rollback(name: str) -> int:
+def rollback(name: str, experiment: str | None = None) -> int:
     """Give the alias back to the previous champion. Returns the exit status."""
-    with _holding("rollback", name) as registered:
+    with _holding("rollback", name, experiment) as registered:
         version = registered.roll_back()
     log.info("The champion of '%s' is version %s again.", name, version)
     return 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -9,10 +10,17 @@ from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
-from missfit.errors import InputError
+from missfit.errors import InputError, listed
+from missfit.redaction import without_passwords
 from missfit.tracking.store import tracking_uri
 
+CHAMPIONS = "missfit.champions"
+"""A model's champions, oldest first, up to the last that missfit crowned. MLflow keeps no history of an alias."""
 FORMER = "missfit.former_champions"
+"""The same as version 0.1.0 stored it: without the last."""
+CHAMPIONS_KEPT = 100
+VERDICT = "missfit.verdict"
+BY_HAND = "promoted by hand"
 ANSWERS_EVERY_ROW = "missfit.answers_every_row"
 
 
@@ -60,41 +68,73 @@ class Registered:
 
     def add(self, model_id: str, run_id: str, card: str, tags: Mapping[str, str]) -> str:
         source = f"models:/{model_id}"
-        return str(
-            self.client.create_model_version(
-                self.name, source, run_id, dict(tags), description=card, model_id=model_id
-            ).version
+        redacted = {name: without_passwords(str(value)) for name, value in tags.items()}
+        added = self.client.create_model_version(
+            self.name, source, run_id, redacted, description=without_passwords(card), model_id=model_id
         )
+        return str(added.version)
 
     def tag(self, version: str, name: str, value: str) -> None:
-        self.client.set_model_version_tag(self.name, version, name, value)
+        self.client.set_model_version_tag(self.name, version, name, without_passwords(str(value)))
 
     def challenge(self, version: str) -> None:
         self.client.set_registered_model_alias(self.name, "challenger", version)
 
-    def _former(self) -> list[str]:
-        return [
-            each for each in self.client.get_registered_model(self.name).tags.get(FORMER, "").split() if each.isdigit()
+    def _last_crowned(self, former: list[str], champion: str | None, newcomer: str | None) -> list[str]:
+        """The versions that may be the one which FORMER leaves out, judged by their verdicts. Mostly there is one."""
+        pattern = re.sub(r"\W", "_", self.name)  # a filter has no way to escape a quote
+        versions = [
+            each for each in self.client.search_model_versions(f"name like '{pattern}'") if each.name == self.name
         ]
+        verdicts = {str(each.version): each.tags.get(VERDICT) for each in versions}
+        crowned = [number for number, verdict in verdicts.items() if verdict in ("promoted", BY_HAND)]
+        unlisted = sorted(set(crowned) - {*former, newcomer}, key=int)
+        if champion and (champion in unlisted or verdicts.get(champion) == BY_HAND):
+            return [champion]
+        return unlisted if former else unlisted[:1]  # with none before it, it is the first champion of all
 
-    def _crown(self, version: str, former: list[str]) -> None:
-        self.client.set_registered_model_tag(self.name, FORMER, " ".join(former[-100:]) or "none")
+    def _champions(self, newcomer: str | None = None) -> list[list[str]]:
+        """The champions up to the present one, oldest first, each as the versions that it may have been."""
+        champion = self.aliases().get("champion")
+        tags = self.client.get_registered_model(self.name).tags
+        recorded = [each for each in tags.get(CHAMPIONS, tags.get(FORMER, "")).split() if each.isdigit()]
+        champions = [[version] for version in recorded]
+        if FORMER in tags and CHAMPIONS not in tags:
+            champions.append(self._last_crowned(recorded, champion, newcomer))
+        if champion and champions[-1:] != [[champion]]:  # the alias was set in MLflow
+            champions.append([champion])
+        return champions
+
+    def _crown(self, version: str, before: list[list[str]]) -> None:
+        # The alias goes first: if the tag is then not written, the move reads as one made in MLflow.
         self.client.set_registered_model_alias(self.name, "champion", version)
+        certain = [versions[0] for versions in before if len(versions) == 1]
+        self.client.set_registered_model_tag(self.name, CHAMPIONS, " ".join([*certain, version][-CHAMPIONS_KEPT:]))
 
     def promote(self, version: str) -> None:
-        champion, found = self.aliases().get("champion"), self.version(version)
+        """Make `version` the champion, and remember the one before it."""
+        champion = self.aliases().get("champion")
+        found = self.version(version)
         if found is None:
             raise InputError(f"The model '{self.name}' has no version {version}.")
         if found.tags.get(ANSWERS_EVERY_ROW) == "False":
             raise InputError(f"Version {version} scores complete cases only. A champion must answer every row.")
+        version = str(found.version)
         if version != champion:
-            self._crown(version, self._former() + ([champion] if champion else []))
+            self._crown(version, self._champions(newcomer=version))
 
     def roll_back(self) -> str:
-        """Give the alias to the last champion before this one that still exists."""
-        champion, former = self.aliases().get("champion"), self._former()
-        while former:
-            if (version := former.pop()) != champion and self.version(version):
-                self._crown(version, former)
-                return version
+        """Give the alias to the last champion before this one that still exists, and return its version."""
+        champion = self.aliases().get("champion")
+        champions = self._champions()
+        while champions:
+            versions = [version for version in champions.pop() if version != champion and self.version(version)]
+            if len(versions) > 1:
+                raise InputError(
+                    f"The registry does not say which of the versions {listed(versions)} of '{self.name}' was the "
+                    "champion before this one. Name it with `missfit promote`."
+                )
+            if versions:
+                self._crown(versions[0], champions)
+                return versions[0]
         raise InputError(f"The model '{self.name}' has no earlier champion to go back to.")

@@ -22,10 +22,12 @@ from mlflow.entities import Run as StoredRun
 from mlflow.exceptions import MlflowException
 from mlflow.tracking.context.registry import resolve_tags
 from mlflow.utils import get_results_from_paginated_fn
+from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.uri import is_local_uri
 
-from missfit.errors import InputError
-from missfit.tracking.store import connect, find_experiment, is_local, tracking_uri
+from missfit.errors import InputError, ServiceError
+from missfit.redaction import without_passwords
+from missfit.tracking.store import connect, find_experiment, is_local, reason_of, redact_params, tracking_uri
 
 log = logging.getLogger(__name__)
 PARENT, KEY, KIND = "mlflow.parentRunId", "missfit.key", "missfit.kind"
@@ -41,11 +43,17 @@ SILENT_SECONDS = 600
 PATIENCE_SECONDS = 60
 """A run loses its place in a queue once those behind it have seen no heartbeat for this long."""
 POLL_SECONDS = 0.5
+START_TOLERANCE_SECONDS = 5
+"""A process's start time is derived from the boot time, which shifts when the clock is set."""
+PARAM_LENGTH = 6000
+TAG_LENGTH = 5000
 EXPERIMENTS_A_SEARCH = 100  # the most that Databricks takes
 
 
 @dataclass(frozen=True)
 class Run:
+    """One MLflow run. No parameter or tag that is logged through it holds a password."""
+
     client: MlflowClient
     id: str
 
@@ -62,14 +70,14 @@ class Run:
         self.client.log_batch(
             self.id,
             [Metric(name, float(value), now, int(step)) for name, own in points.items() for step, value in own.items()],
-            [Param(name, str(value)[:6000]) for name, value in (params or {}).items()],
-            [RunTag(name, str(value)[:5000]) for name, value in (tags or {}).items()],
+            [Param(name, without_passwords(str(value))[:PARAM_LENGTH]) for name, value in (params or {}).items()],
+            [RunTag(name, without_passwords(str(value))[:TAG_LENGTH]) for name, value in (tags or {}).items()],
         )
 
     def name_it(self, name: str) -> None:
         """Replace a name that missfit or MLflow made up, such as `aged-panda-86`, but not the user's own."""
         if re.fullmatch(r"missfit \w+|[a-z]+-[a-z]+-\d+", self.stored.info.run_name):
-            self.client.update_run(self.id, name=name)
+            self.client.update_run(self.id, name=without_passwords(name))
 
     def upload(self, folder: Path) -> None:
         self.client.log_artifacts(self.id, str(folder))
@@ -91,29 +99,53 @@ class Run:
         return is_local() and is_local_uri(self.stored.info.artifact_uri, is_tracking_or_registry_uri=False)
 
 
+def _machine() -> str:
+    """Names the place in which a process id means one process. Containers may share a host name, but not this."""
+    with contextlib.suppress(OSError):  # only Linux has these
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{socket.gethostname()}/{boot}/{Path('/proc/self/ns/pid').stat().st_ino}"
+    return socket.gethostname()
+
+
 def _process_tag(pid: int) -> str:
-    return f"{socket.gethostname()} {pid} {psutil.Process(pid).create_time():.0f}"
+    return f"{_machine()} {pid} {psutil.Process(pid).create_time():.0f}"
 
 
 def _abandoned(run: StoredRun) -> bool:
-    host, pid, started = run.data.tags[PROCESS].rsplit(" ", 2)
-    if host != socket.gethostname():
+    machine, pid, started = run.data.tags[PROCESS].rsplit(" ", 2)
+    if machine != _machine():
         return time.time() - float(run.data.tags[HEARTBEAT]) > SILENT_SECONDS
     try:
         process = psutil.Process(int(pid))
-        return bool(process.status() == psutil.STATUS_ZOMBIE or abs(process.create_time() - float(started)) > 5)
+        is_another = abs(process.create_time() - float(started)) > START_TOLERANCE_SECONDS
+        return bool(is_another or process.status() == psutil.STATUS_ZOMBIE)
     except psutil.NoSuchProcess:
         return True
 
 
+def _reach_artifacts(run: Run) -> None:
+    location = run.stored.info.artifact_uri
+    try:
+        if run.keeps_files_locally:
+            Path(local_file_uri_to_path(location)).mkdir(parents=True, exist_ok=True)
+        run.artifacts()
+    except (ImportError, MlflowException):
+        raise  # `explaining_failures` has the words for these
+    except Exception as error:  # each cloud's library has errors of its own
+        raise ServiceError(f"The artifact store at {location} cannot be used: {reason_of(error)}") from None
+
+
 class Tracker:
+    """Starts and finds runs in one experiment: the one named, or else as `find_experiment` says."""
+
     def __init__(self, experiment: str | None) -> None:
         self.client = connect()
         self.experiment = find_experiment(self.client, experiment)
         if EXPERIMENT_KIND not in self.client.get_experiment(self.experiment).tags:  # else the UI opens on LLM traces
             with contextlib.suppress(MlflowException):  # a shared server may not let this user set it
                 self.client.set_experiment_tag(self.experiment, EXPERIMENT_KIND, "custom_model_development")
-        self._context, self._open = resolve_tags(), set[str]()
+        self._context = resolve_tags()
+        self._open: set[str] = set()
         for run in self.search(f"attributes.status = 'RUNNING' and tags.`{PROCESS}` != ''"):
             if _abandoned(run):
                 self.client.set_terminated(run.info.run_id, "KILLED")
@@ -154,19 +186,15 @@ class Tracker:
         resume: str | None = None,
         ending: str = "FINISHED",
     ) -> Iterator[Run]:
+        """A new run, or the one with the id `resume`. It ends as `ending`, or as FAILED or KILLED by an exception."""
         tags = {**tags, PROCESS: _process_tag(os.getpid()), HEARTBEAT: f"{time.time():.0f}"}
         tags |= {PARENT: parent.id} if parent else {}
         if resume:
-            run = Run(self.client, resume)
-            for ticket in [tag for tag in run.stored.data.tags if tag.startswith(TURN)]:
-                self.client.delete_tag(resume, ticket)
-            run.log(tags=tags)
-            self.client.update_run(resume, "RUNNING")
+            run = self._reopen(resume, tags)
         else:
-            run = Run(
-                self.client,
-                self.client.create_run(self.experiment, tags=self._context | tags, run_name=name).info.run_id,
-            )
+            redacted = {tag: without_passwords(str(value)) for tag, value in (self._context | tags).items()}
+            stored = self.client.create_run(self.experiment, tags=redacted, run_name=without_passwords(name))
+            run = Run(self.client, stored.info.run_id)
         self._open.add(run.id)
         try:
             yield run
@@ -178,6 +206,19 @@ class Tracker:
         finally:
             self._open.discard(run.id)
         self.client.set_terminated(run.id, ending)
+
+    def _reopen(self, run_id: str, tags: Mapping[str, str]) -> Run:
+        run = Run(self.client, run_id)
+        before = run.stored.data
+        for tag in before.tags:
+            if tag.startswith(TURN):
+                self.client.delete_tag(run_id, tag)
+        # `mlflow run` records the project's URL and its parameters as they were typed.
+        exposed = {tag: value for tag, value in before.tags.items() if without_passwords(value) != value}
+        run.log(tags={**exposed, **tags})
+        redact_params(run_id, before.params)
+        self.client.update_run(run_id, "RUNNING")
+        return run
 
     @contextlib.contextmanager
     def turn(self, run: Run, resource: str) -> Iterator[None]:
@@ -228,9 +269,16 @@ class Tracker:
                 announced = True
             time.sleep(POLL_SECONDS)
 
-    def command(self, name: str) -> contextlib.AbstractContextManager[Run]:
-        """The top run of a command: the one that `mlflow run` prepared, if there is one."""
-        return self.start(f"missfit {name}", {KIND: "command"}, resume=os.environ.pop("MLFLOW_RUN_ID", None))
+    @contextlib.contextmanager
+    def command(self, name: str, uploads: bool = True) -> Iterator[Run]:
+        """The top run of a command: the one that `mlflow run` prepared, if there is one.
+
+        If the command `uploads` files, an artifact store that cannot be used is found here, before any work.
+        """
+        with self.start(f"missfit {name}", {KIND: "command"}, resume=os.environ.pop("MLFLOW_RUN_ID", None)) as run:
+            if uploads:
+                _reach_artifacts(run)
+            yield run
 
 
 class Children:
