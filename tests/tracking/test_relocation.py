@@ -4,6 +4,7 @@ import sqlite3
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 from tables import boilers, saved
@@ -123,3 +124,11 @@ def test_a_database_that_moved_alone_keeps_the_files_that_stayed(trained, at, tm
     (first / "mlflow.db").rename(tmp_path / "mlflow.db")
     assert answers(at(first.path, f"sqlite:///{tmp_path / 'mlflow.db'}")) == trained.answers
     assert not (tmp_path / "mlruns").exists()
+
+
+def test_a_store_of_the_first_release_works_wherever_it_is_unpacked(at, tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "fixtures" / "store-0.1.0.tar.xz", tmp_path, filter="data")
+    folder = at(next(tmp_path.rglob("mlflow.db")).parent)
+    folder.missfit("predict", "models:/boilers@champion", "boilers.csv", "--out", "p.csv")
+    assert pd.read_csv(folder / "p.csv")["prediction"].equals(pd.read_csv(folder / "answers.csv")["prediction"])
+    assert all(run.info.artifact_uri.startswith(str(folder.path)) for run in folder.runs())

@@ -63,6 +63,18 @@ def test_runs_on_postgresql_take_turns(postgres, new_folder):
     assert_three_processes_take_turns(folder)
 
 
+def test_runs_on_a_server_take_turns_and_keep_no_files_locally(new_folder, free_port, monkeypatch):
+    monkeypatch.setenv("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
+    port = free_port()
+    team = new_folder(f"http://127.0.0.1:{port}")
+    with team.serving(
+        port, "mlflow", "server", "--backend-store-uri", new_folder().uri, "--port", port, "--workers", 1
+    ):
+        assert_three_processes_take_turns(team)
+        with team.entered(), Tracker(None).command("run") as run:
+            assert not run.keeps_files_locally
+
+
 @contextlib.contextmanager
 def holder(folder, *prefix):
     """Another process, with a live run that holds the counter."""
