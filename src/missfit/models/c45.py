@@ -12,7 +12,10 @@ from missfit.treatments.matrix import OneHot, Rows, filled, typical
 
 
 class C45(Classifier):
-    """A gap at prediction goes down both branches, in the training rows' shares. One in training gets the mean."""
+    """A gap at prediction goes down both branches, in the training rows' shares. One in training gets the mean.
+
+    A row of weight w counts as w rows, also toward `min_leaf`.
+    """
 
     skips_gaps = True
 
@@ -22,6 +25,8 @@ class C45(Classifier):
     def learn(self, rows: Rows) -> Self:
         from missfit.models import c45_kernels as kernels  # numba loads only for those who use this classifier
 
+        if rows.weights is not None:
+            rows = rows.take(rows.weights > 0)
         values = rows.values
         if np.isnan(values).any():
             values = filled(values, typical(values, rows.categorical, median=False))
@@ -29,8 +34,11 @@ class C45(Classifier):
         columns = np.ascontiguousarray(self.one_hot_(values).T, float)
         codes = rows.codes.astype(np.int64)
         order = np.argsort(columns, axis=1)
-        self.tree_ = kernels.grow(columns, order, codes, rows.classes, len(self.one_hot_.numeric), self.min_leaf)
-        kernels.prune(*self.tree_, columns, codes, self.confidence, NormalDist().inv_cdf(1 - self.confidence))
+        weights = np.ones(len(codes)) if rows.weights is None else rows.weights.astype(float)
+        table = kernels.nlogn_table(len(codes)) if rows.weights is None else None
+        numeric = len(self.one_hot_.numeric)
+        self.tree_ = kernels.grow(columns, order, codes, weights, rows.classes, numeric, self.min_leaf, table)
+        kernels.prune(*self.tree_, columns, codes, weights, self.confidence, NormalDist().inv_cdf(1 - self.confidence))
         return self
 
     def proba(self, values: np.ndarray) -> np.ndarray:

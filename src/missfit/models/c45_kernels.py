@@ -1,7 +1,7 @@
 """The compiled loops of C4.5.
 
 A tree is four arrays over its nodes: the split's column, its threshold, the left child (the right one follows it;
--1 marks a leaf) and the class counts. `columns` is columns x rows.
+-1 marks a leaf) and the class counts. `columns` is columns x rows. A count is a sum of row weights.
 """
 
 from __future__ import annotations
@@ -17,48 +17,75 @@ compiled = njit(cache=True, nogil=True)
 
 
 @compiled
+def _nlogn(count: float, table: Array | None) -> float:
+    """count x log2(count). Unweighted rows have whole counts, which are looked up, since that is far quicker."""
+    if table is not None:
+        return table[int(count)]
+    return count * math.log2(count) if count > 0 else 0.0
+
+
+@compiled
+def nlogn_table(most: int) -> Array:
+    """What `_nlogn` gives for each whole count up to `most`."""
+    return np.array([_nlogn(count, None) for count in range(most + 1)])
+
+
+@compiled
 def _best_cut(
-    column: Array, rows: Array, codes: Array, total: Array, least: float, nlogn: Array
-) -> tuple[float, int, int]:
-    """The highest gain in bits a row, the rows below that cut, and the number of cuts tried."""
-    count = len(rows)
-    below = np.zeros(len(total), np.int64)
+    column: Array, rows: Array, codes: Array, weights: Array, total: Array, least: float, table: Array | None
+) -> tuple[float, int, float, int]:
+    """The highest gain in bits a row, the rows below that cut and their weight, and the number of cuts tried."""
+    count = total.sum()
+    below = np.zeros(len(total))
     parts = 0.0
-    for rows_of_class in total:
-        parts += nlogn[rows_of_class]
-    before = nlogn[count] - parts
-    best, best_size, tried = 0.0, 0, 0
-    for size in range(1, count):
-        code = codes[rows[size - 1]]
+    for count_of_class in total:
+        parts += _nlogn(count_of_class, table)
+    before = _nlogn(count, table) - parts
+    best, best_size, best_low, tried = 0.0, 0, 0.0, 0
+    low = 0.0
+    for size in range(1, len(rows)):
+        row = rows[size - 1]
+        code, weight = codes[row], weights[row]
         left, right = below[code], total[code] - below[code]
-        parts += nlogn[left + 1] - nlogn[left] + nlogn[right - 1] - nlogn[right]
-        below[code] += 1
-        if min(size, count - size) > least - SMALL and column[rows[size - 1]] + 1e-5 < column[rows[size]]:
+        parts += (
+            _nlogn(left + weight, table) - _nlogn(left, table) + _nlogn(right - weight, table) - _nlogn(right, table)
+        )
+        below[code] += weight
+        low += weight
+        if min(low, count - low) > least - SMALL and column[row] + 1e-5 < column[rows[size]]:
             tried += 1
-            gain = before - (nlogn[size] + nlogn[count - size] - parts)
+            gain = before - (_nlogn(low, table) + _nlogn(count - low, table) - parts)
             if gain > best + SMALL * count:
-                best, best_size = gain, size
-    return best / count, best_size, tried
+                best, best_size, best_low = gain, size, low
+    return best / count, best_size, best_low, tried
 
 
 @compiled
 def _best_split(
-    columns: Array, order: Array, codes: Array, total: Array, numeric: int, min_leaf: int, nlogn: Array
+    columns: Array,
+    order: Array,
+    codes: Array,
+    weights: Array,
+    total: Array,
+    numeric: int,
+    min_leaf: int,
+    table: Array | None,
 ) -> tuple[int, int]:
     """Of the columns with at least average gain, the one with the best gain ratio, and the rows on its left."""
-    width, count = order.shape
-    gains, sizes = np.zeros(width), np.zeros(width, np.int64)
+    width, count = len(order), total.sum()
+    gains, sizes, lows = np.zeros(width), np.zeros(width, np.int64), np.zeros(width)
     summed, valid = 0.0, 0
     for at in range(width):
         least = max(min(0.1 * count / len(total), 25.0), float(min_leaf)) if at < numeric else float(min_leaf)
-        gain, size, tried = _best_cut(columns[at], order[at], codes, total, least, nlogn)
+        gain, size, low, tried = _best_cut(columns[at], order[at], codes, weights, total, least, table)
         if tried and gain - math.log2(tried) / count > SMALL:
-            gains[at], sizes[at] = gain - math.log2(tried) / count, size
+            gains[at], sizes[at], lows[at] = gain - math.log2(tried) / count, size, low
             summed, valid = summed + gains[at], valid + 1
     chosen, best = -1, 0.0
     for at in range(width):
         if sizes[at] and gains[at] >= summed / valid - 1e-3:
-            ratio = gains[at] * count / (nlogn[count] - nlogn[sizes[at]] - nlogn[count - sizes[at]])
+            split_bits = _nlogn(count, table) - _nlogn(lows[at], table) - _nlogn(count - lows[at], table)
+            ratio = gains[at] * count / split_bits
             if ratio > best + SMALL:
                 chosen, best = at, ratio
     return chosen, sizes[chosen]
@@ -79,23 +106,28 @@ def _partition(rows: Array, column: Array, threshold: float, spare: Array) -> in
 
 @compiled
 def grow(
-    columns: Array, order: Array, codes: Array, classes: int, numeric: int, min_leaf: int
+    columns: Array,
+    order: Array,
+    codes: Array,
+    weights: Array,
+    classes: int,
+    numeric: int,
+    min_leaf: int,
+    table: Array | None,
 ) -> tuple[Array, Array, Array, Array]:
     width, count = columns.shape
-    most = 2 * count // min_leaf + 1
-    feature, left, errors = np.zeros(most, np.int64), np.full(most, -1), np.zeros(most, np.int64)
-    threshold, counts = np.zeros(most), np.zeros((most, classes), np.int64)
-    nlogn, spare = np.zeros(count + 1), np.zeros(count, np.int64)
-    for size in range(2, count + 1):
-        nlogn[size] = size * math.log2(size)
+    most = 2 * min(count, math.ceil(weights.sum() / min_leaf)) + 1
+    feature, left, errors = np.zeros(most, np.int64), np.full(most, -1), np.zeros(most)
+    threshold, counts = np.zeros(most), np.zeros((most, classes))
+    spare = np.zeros(count, np.int64)
     spans = [(0, count)]
     for node, (start, end) in enumerate(spans):
         for row in order[0, start:end]:
-            counts[node, codes[row]] += 1
-        errors[node] = end - start - counts[node].max()
-        if end - start < 2 * min_leaf or not errors[node]:
+            counts[node, codes[row]] += weights[row]
+        errors[node] = counts[node].sum() - counts[node].max()
+        if counts[node].sum() < 2 * min_leaf - SMALL or errors[node] < SMALL:
             continue
-        at, size = _best_split(columns, order[:, start:end], codes, counts[node], numeric, min_leaf, nlogn)
+        at, size = _best_split(columns, order[:, start:end], codes, weights, counts[node], numeric, min_leaf, table)
         if at < 0:
             continue
         # The threshold is the largest training value that is not above the midpoint.
@@ -113,20 +145,29 @@ def grow(
     for node in range(nodes - 1, -1, -1):  # collapse splits that mend no training error
         if left[node] >= 0:
             below = errors[left[node]] + errors[left[node] + 1]
-            left[node], errors[node] = left[node] if below < errors[node] else -1, below
+            left[node], errors[node] = left[node] if below < errors[node] - SMALL else -1, below
     return feature[:nodes].copy(), threshold[:nodes].copy(), left[:nodes].copy(), counts[:nodes].copy()
 
 
 @compiled
-def _estimated_errors(counts: Array, confidence: float, z: float) -> float:
-    """The upper confidence limit on a leaf's errors."""
-    count = counts.sum()
-    wrong = count - counts.max()
-    if not wrong:
-        return count * (1 - confidence ** (1 / count)) if count else 0.0
+def _normal_limit(count: float, wrong: float, z: float) -> float:
+    """The upper confidence limit on one or more errors, by the normal approximation with a continuity correction."""
+    if wrong + 0.5 >= count:
+        return count
     rate = (wrong + 0.5) / count
     spread = z * math.sqrt(rate * (1 - rate) / count + z * z / (4 * count * count))
     return count * (rate + z * z / (2 * count) + spread) / (1 + z * z / count)
+
+
+@compiled
+def _estimated_errors(counts: Array, confidence: float, z: float) -> float:
+    """The upper confidence limit on a leaf's errors. It is exact for none, and interpolated between none and one."""
+    count = counts.sum()
+    wrong = count - counts.max()
+    if wrong >= 1:
+        return _normal_limit(count, wrong, z)
+    for_none = count * (1 - confidence ** (1 / count)) if count else 0.0
+    return for_none + wrong * (_normal_limit(count, 1.0, z) - for_none)
 
 
 @compiled
@@ -137,19 +178,20 @@ def prune(
     counts: Array,
     columns: Array,
     codes: Array,
+    weights: Array,
     confidence: float,
     z: float,
 ) -> None:
     """From the leaves up, replace a subtree by a leaf or by its larger branch where that is estimated to do as well."""
     rows, spare = np.arange(len(codes)), np.zeros(len(codes), np.int64)
-    estimates, raised = np.zeros(len(left)), np.zeros(counts.shape, np.int64)
+    estimates, raised = np.zeros(len(left)), np.zeros(counts.shape)
     stack = [(0, 0, len(codes), False)]
     while stack:
         node, start, end, branches_done = stack.pop()
         if not branches_done:
             counts[node] = 0
             for row in rows[start:end]:
-                counts[node, codes[row]] += 1
+                counts[node, codes[row]] += weights[row]
             estimates[node] = _estimated_errors(counts[node], confidence, z)
             if left[node] >= 0:
                 middle = start + _partition(rows[start:end], columns[feature[node]], threshold[node], spare)
@@ -163,7 +205,7 @@ def prune(
             leaf = larger
             while left[leaf] >= 0:
                 leaf = left[leaf] + (columns[feature[leaf], row] > threshold[leaf])
-            raised[leaf, codes[row]] += 1
+            raised[leaf, codes[row]] += weights[row]
             spare[row] = leaf
         as_branch, as_tree = 0.0, estimates[first] + estimates[first + 1]
         for row in rows[start:end]:
