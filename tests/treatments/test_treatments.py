@@ -39,7 +39,7 @@ def test_rows_with_very_many_gaps_are_filled_nearly_as_the_exact_solution_would(
     )
     quick = imputer.transform(rows)
     monkeypatch.setattr("missfit.treatments.regression.EXACT_UP_TO", 999)
-    assert 0 < np.abs(quick - imputer.transform(rows)).max() < 0.05
+    assert 0 < np.abs(quick - imputer.fit(values).transform(rows)).max() < 0.05
 
 
 def test_nearest_skips_rows_that_lack_the_value():

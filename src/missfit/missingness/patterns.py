@@ -11,6 +11,8 @@ from missfit.data.sampling import sample_rows
 BLOCK_ROWS = 20_000
 COMMON = 0.005
 """A pattern in under this share of training rows is not familiar: seen again, it is more likely an outage."""
+FAMILIAR = 0.02
+"""The novelty up to which a row's gaps count as ones that training showed."""
 
 
 def distinct_patterns(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -50,6 +52,7 @@ class KnownPatterns:
     patterns: np.ndarray
     weights: np.ndarray
     """What each column counts for. Whole numbers, so that distances are exact in any batch."""
+    familiar: float = FAMILIAR
 
     @classmethod
     def of(cls, gaps: np.ndarray, importance: np.ndarray) -> KnownPatterns:

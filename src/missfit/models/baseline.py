@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from missfit.models.decision import DecisionModel
-from missfit.models.screen import FAMILIAR
 
 LEVELS = (0.001, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 0.999)
 
@@ -32,7 +31,7 @@ class Tally:
             beyond[at] = np.c_[up_to - under, 0 * under] if categorical else np.c_[under, len(column) - up_to]
         gaps = np.isnan(values)
         parts = np.array_split(gaps, 1 + len(gaps) // 20_000)
-        unfamiliar = sum(int((model.known.novelty(part) > FAMILIAR).sum()) for part in parts)
+        unfamiliar = sum(int((model.known.novelty(part) > model.known.familiar).sum()) for part in parts)
         return cls(len(values), gaps.sum(axis=0), beyond, unfamiliar)
 
     def __add__(self, other: Tally) -> Tally:

@@ -6,7 +6,7 @@ members that were trained for one. A blend of one member is Platt scaling that s
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,8 +16,9 @@ SHRINK = 10.0
 """How hard weights are drawn toward equal. With few failures, free weights would chase noise."""
 
 
-def knot_shares(novelty: np.ndarray) -> np.ndarray:
-    return np.array([np.interp(novelty, KNOTS, row) for row in np.eye(len(KNOTS))])
+def knot_shares(novelty: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """Knots x rows: how much each knot counts for in each row."""
+    return np.array([np.interp(novelty, knots, row) for row in np.eye(len(knots))])
 
 
 def _probabilities(log_odds: np.ndarray) -> np.ndarray:
@@ -33,6 +34,7 @@ class Blend:
     """Knots x members, never negative."""
     bias: np.ndarray
     """Knots x (classes - 1)."""
+    knots: np.ndarray = field(default_factory=KNOTS.copy)
 
     @classmethod
     def unchanged(cls, classes: int) -> Blend:
@@ -40,12 +42,12 @@ class Blend:
 
     def row_weights(self, novelty: np.ndarray) -> np.ndarray:
         """Members x rows."""
-        return self.weights.T @ knot_shares(novelty)
+        return self.weights.T @ knot_shares(novelty, self.knots)
 
     def proba(self, scores: np.ndarray, novelty: np.ndarray) -> np.ndarray:
         """`scores` is members x rows x (classes - 1)."""
         weighted = np.einsum("mr,mrc->cr", self.row_weights(novelty), scores)
-        return _probabilities(weighted + self.bias.T @ knot_shares(novelty)).T
+        return _probabilities(weighted + self.bias.T @ knot_shares(novelty, self.knots)).T
 
 
 def fit_blend(
@@ -56,7 +58,7 @@ def fit_blend(
 
     scored = ~np.isnan(scores).any(axis=(0, 2))
     scores, codes, weights = scores[:, scored].transpose(0, 2, 1).astype(float), codes[scored], weights[scored]
-    shares, split = knot_shares(novelty[scored]), prior.weights.size
+    shares, split = knot_shares(novelty[scored], prior.knots), prior.weights.size
     truth = codes == np.arange(scores.shape[1] + 1)[:, None]
     # Centring parts the weights from the bias, which cuts the steps that the optimiser takes.
     centre = (scores @ (weights / np.bincount(codes, weights)[codes])) / len(np.unique(codes))
@@ -78,4 +80,4 @@ def fit_blend(
     start = np.r_[prior.weights.ravel(), (prior.bias + prior.weights @ centre).ravel()]
     bounds = [(0, None)] * split + [(None, None)] * prior.bias.size
     own, bias = unpack(minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7}).x)
-    return Blend(own, bias - own @ centre)
+    return Blend(own, bias - own @ centre, prior.knots)

@@ -16,13 +16,16 @@ class Trees:
     """An XGBoost model that is saved in XGBoost's own stable format, and predicts on the calling thread."""
 
     def __init__(self, saved: bytes) -> None:
-        self.__setstate__({"saved": np.frombuffer(saved, np.uint8)})
+        self.booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(saved))
+
+    def __bytes__(self) -> bytes:
+        return bytes(self.booster.save_raw("ubj"))
 
     def __getstate__(self) -> dict[str, np.ndarray]:
-        return {"saved": np.frombuffer(self.booster.save_raw("ubj"), np.uint8)}
+        return {"saved": np.frombuffer(bytes(self), np.uint8)}
 
     def __setstate__(self, state: dict[str, np.ndarray]) -> None:
-        self.booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(state["saved"]))
+        self.booster = Trees(state["saved"].tobytes()).booster
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         values = np.ascontiguousarray(values, np.float32)
@@ -40,9 +43,20 @@ class BoostedTrees(Classifier):
         min_child_weight: float = 1.0,
         l2: float = 2.0,
         seed: int = 0,
+        row_share: float = 0.8,
+        least_columns: int = 16,
+        bins: int = 64,
     ) -> None:
-        self.trees, self.learning_rate, self.max_depth = trees, learning_rate, max_depth
-        self.column_share, self.min_child_weight, self.l2, self.seed = column_share, min_child_weight, l2, seed
+        self.trees = trees
+        self.learning_rate = learning_rate
+        self.max_depth = max_depth
+        self.column_share = column_share
+        self.min_child_weight = min_child_weight
+        self.l2 = l2
+        self.seed = seed
+        self.row_share = row_share
+        self.least_columns = least_columns
+        self.bins = bins
 
     def parameters(self, classes: int, width: int) -> dict[str, Any]:
         goal = (
@@ -52,11 +66,11 @@ class BoostedTrees(Classifier):
             "learning_rate": self.learning_rate,
             "max_depth": self.max_depth,
             # A share of very few columns would starve each tree.
-            "colsample_bytree": min(1.0, max(self.column_share, 16 / width)),
-            "subsample": 0.8,
+            "colsample_bytree": min(1.0, max(self.column_share, self.least_columns / width)),
+            "subsample": self.row_share,
             "min_child_weight": self.min_child_weight,
             "reg_lambda": self.l2,
-            "max_bin": 64,
+            "max_bin": self.bins,
             "seed": self.seed,
             "nthread": 1,
         }

@@ -20,6 +20,8 @@ class Contrasts:
 
     first: np.ndarray
     second: np.ndarray
+    epsilon: float = 1e-30
+    """Added to the divisor, so that two zeros agree."""
 
     @classmethod
     def of(cls, values: np.ndarray) -> Contrasts:
@@ -39,7 +41,7 @@ class Contrasts:
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         first, second = values.take(self.first, axis=1) / 2, values.take(self.second, axis=1) / 2
-        return (first - second) / (np.abs(first) + np.abs(second) + np.float32(1e-30))
+        return (first - second) / (np.abs(first) + np.abs(second) + np.float32(self.epsilon))
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from sklearn.linear_model import LogisticRegression
-
 from missfit.errors import InputError, listed
 from missfit.models.bayesnet import BayesNet
 from missfit.models.boosting import BoostedTrees
 from missfit.models.c45 import C45
 from missfit.models.forest import Forest
+from missfit.models.logistic import Logistic
 from missfit.models.neighbours import NeighbourVote, OneNearest
 from missfit.models.svm import SupportVectors
-from missfit.treatments.base import Adapted, Classifier
+from missfit.treatments.base import Classifier
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ class Family:
 
 FAMILIES = {
     "logistic": Family(
-        lambda seed, c: Adapted(LogisticRegression(C=c, max_iter=300)),
+        lambda seed, c: Logistic(c),
         {"c": Range(0.1, 0.001, 10.0)},
         most_rows=200_000,
     ),

@@ -63,16 +63,29 @@ def _as_trees(forest: Any) -> Trees:
     return Trees(json.dumps({"version": [3, 2, 0], "learner": learner}).encode())
 
 
-def _smoothed(votes: np.ndarray, trees: int) -> np.ndarray:
-    """Half a vote for each class, since no vote at all does not mean impossible."""
-    return (votes * trees + 0.5) / (trees + 0.5 * votes.shape[1])
+def _smoothed(votes: np.ndarray, trees: int, prior_votes: float) -> np.ndarray:
+    """Each class gets `prior_votes` more, since no vote at all does not mean impossible."""
+    return (votes * trees + prior_votes) / (trees + prior_votes * votes.shape[1])
 
 
 class Forest(Classifier):
+    """A random forest, or with `extra`, extremely randomised trees."""
+
     def __init__(
-        self, extra: bool = False, trees: int = 100, min_leaf: int = 2, column_power: float = 0.5, seed: int = 0
+        self,
+        extra: bool = False,
+        trees: int = 100,
+        min_leaf: int = 2,
+        column_power: float = 0.5,
+        seed: int = 0,
+        prior_votes: float = 0.5,
     ) -> None:
-        self.extra, self.trees, self.min_leaf, self.column_power, self.seed = extra, trees, min_leaf, column_power, seed
+        self.extra = extra
+        self.trees = trees
+        self.min_leaf = min_leaf
+        self.column_power = column_power
+        self.seed = seed
+        self.prior_votes = prior_votes
 
     def grower(self, rows: int, width: int) -> Any:
         """Each split looks at `width ** column_power` columns."""
@@ -91,18 +104,28 @@ class Forest(Classifier):
         return self
 
     def proba(self, values: np.ndarray) -> np.ndarray:
-        return _smoothed(self.grown_.proba(values), self.trees)
+        return _smoothed(self.grown_.proba(values), self.trees, self.prior_votes)
 
     def compact(self) -> Classifier:
         grown = self.grown_
-        return StoredForest(_as_trees(grown.estimator_), grown.one_hot_, grown.seen_, grown.n_classes_, self.trees)
+        trees = _as_trees(grown.estimator_)
+        return StoredForest(trees, grown.one_hot_, grown.seen_, grown.n_classes_, self.trees, self.prior_votes)
 
 
 class StoredForest(Classifier):
-    def __init__(self, trees: Trees, one_hot: OneHot, seen: np.ndarray, classes: int, count: int) -> None:
-        self.trees, self.one_hot, self.seen, self.classes, self.count = trees, one_hot, seen, classes, count
+    """A grown forest of `count` trees. `seen` holds the codes of the classes that its training rows had."""
+
+    def __init__(
+        self, trees: Trees, one_hot: OneHot, seen: np.ndarray, classes: int, count: int, prior_votes: float
+    ) -> None:
+        self.trees = trees
+        self.one_hot = one_hot
+        self.seen = seen
+        self.classes = classes
+        self.count = count
+        self.prior_votes = prior_votes
 
     def proba(self, values: np.ndarray) -> np.ndarray:
         shares, votes = self.trees.sums(self.one_hot(values)), np.zeros((len(values), self.classes))
         votes[:, self.seen] = np.c_[1 - shares.sum(axis=1), shares]
-        return _smoothed(votes, self.count)
+        return _smoothed(votes, self.count, self.prior_votes)

@@ -10,15 +10,19 @@ from missfit.treatments.base import Classifier
 from missfit.treatments.distances import Neighbourhood
 from missfit.treatments.matrix import Rows
 
+PRIOR_VOTES = 0.1
+
 
 class NeighbourVote(Classifier):
-    """The k nearest rows vote with weights exp(-sharpness x distance)."""
+    """The k nearest rows vote with weights exp(-sharpness x distance). The class shares add `prior_votes` more."""
 
     skips_gaps = marginalises = True
     _by_range = False
 
-    def __init__(self, k: int = 25, sharpness: float = 1.0) -> None:
-        self.k, self.sharpness = k, sharpness
+    def __init__(self, k: int = 25, sharpness: float = 1.0, prior_votes: float = PRIOR_VOTES) -> None:
+        self.k = k
+        self.sharpness = sharpness
+        self.prior_votes = prior_votes
 
     def learn(self, rows: Rows) -> Self:
         self.known_ = Neighbourhood.of(rows.values, rows.categorical, self._by_range)
@@ -39,7 +43,7 @@ class NeighbourVote(Classifier):
     def proba(self, values: np.ndarray) -> np.ndarray:
         votes = np.empty((len(values), len(self.prior_)))
         for part, squared in self.known_.squared_distances(values):
-            votes[part] = self._votes(squared) + 0.1 * self.prior_
+            votes[part] = self._votes(squared) + self.prior_votes * self.prior_
         return votes / votes.sum(axis=1, keepdims=True)
 
 
@@ -49,5 +53,5 @@ class OneNearest(NeighbourVote):
     _by_range = True
     k, sharpness = 1, 0.0
 
-    def __init__(self) -> None:
-        pass
+    def __init__(self, prior_votes: float = PRIOR_VOTES) -> None:
+        self.prior_votes = prior_votes

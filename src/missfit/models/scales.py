@@ -47,6 +47,8 @@ class RankScale:
 class StandardScale:
     mean: np.ndarray
     spread: np.ndarray
+    limit: float = 1e6
+    """Scaled values are clipped here, so that a wild reading cannot overflow a classifier."""
 
     @classmethod
     def of(cls, values: np.ndarray) -> StandardScale:
@@ -56,7 +58,7 @@ class StandardScale:
         return cls(mean, np.where(spread > 0, spread, 1))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        return np.clip((values - self.mean) / self.spread, -1e6, 1e6).astype(values.dtype)
+        return np.clip((values - self.mean) / self.spread, -self.limit, self.limit).astype(values.dtype)
 
 
 SCALES: dict[str, Callable[[np.ndarray], RankScale | StandardScale]] = {

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-FAMILIAR = 0.02
-"""The novelty up to which a row's gaps count as ones that training showed."""
+from missfit.missingness.patterns import FAMILIAR
+
 MARGIN = 3.0
 
 
@@ -23,6 +23,7 @@ class Screen:
     level: float
     slope: float
     intercept: float
+    familiar: float = FAMILIAR
 
     @classmethod
     def of(
@@ -42,7 +43,7 @@ class Screen:
         )
 
     def clears(self, scores: np.ndarray, novelty: np.ndarray) -> np.ndarray:
-        return (scores < self.level) & (novelty <= FAMILIAR)
+        return (scores < self.level) & (novelty <= self.familiar)
 
     def proba(self, scores: np.ndarray) -> np.ndarray:
         failing = expit(self.slope * scores + self.intercept)

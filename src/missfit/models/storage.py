@@ -1,51 +1,62 @@
-"""A model on disk: skops, which unlike pickle builds only the types listed here, beside a format version."""
+"""A model on disk: a folder with `format.json`, which gives the format's number, and one archive in that format."""
 
 from __future__ import annotations
 
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from zipfile import BadZipFile, ZipFile
 
 from missfit import __version__
-from missfit.data.files import read_json, write_json
-from missfit.errors import InputError, listed
+from missfit.data.files import atomically, read_json, write_json
+from missfit.errors import InputError
+from missfit.models import format_1, manifest
 from missfit.models.baseline import Baseline
 from missfit.models.decision import DecisionModel
 
-FORMAT = 1
-"""The names and attributes of the stored classes are the format. Changing one needs a new number and a migration."""
-_OWN_TYPES = ("missfit.models.", "missfit.treatments.", "missfit.data.", "missfit.metrics.", "missfit.missingness.")
-_OTHER_TYPES = {"numpy.dtype", "collections.OrderedDict"}
+FORMAT = 2
+"""`kinds` says which changes need a new number, and with it a migration."""
+HEADER = "format.json"
+ARCHIVE = "model.zip"
+_READERS = {1: ("model.skops", format_1.read), FORMAT: (ARCHIVE, manifest.read)}
+_DAMAGE = (BadZipFile, zlib.error, EOFError, OSError, RuntimeError, LookupError, ValueError, TypeError, AttributeError)
+"""What zipfile, JSON, NumPy, XGBoost and the parts' constructors raise on bytes that missfit did not write."""
 
 
 @dataclass(frozen=True)
 class Saved:
+    """A model, with what `monitor` compares new rows against."""
+
     model: DecisionModel
     baseline: Baseline
 
 
 def save(saved: Saved, folder: Path) -> None:
-    import skops.io
-
-    folder.mkdir(parents=True, exist_ok=True)
-    skops.io.dump(saved, folder / "model.skops", compression=8, compresslevel=1)
-    write_json({"format": FORMAT, "missfit": __version__, "model": str(saved.model)}, folder / "format.json")
-
-
-def _trusted(name: str) -> bool:
-    return name in _OTHER_TYPES or (name.startswith(_OWN_TYPES) and name.rpartition(".")[2][0].isupper())
+    """Write a model in the current format. A part that cannot be stored is an InputError."""
+    with atomically(folder / ARCHIVE) as part, ZipFile(part, "w") as archive:
+        manifest.write({"model": saved.model, "baseline": saved.baseline}, archive)
+    write_json({"format": FORMAT, "missfit": __version__, "model": str(saved.model)}, folder / HEADER)
 
 
-def load(folder: Path) -> Saved:
-    import skops.io
-
-    if not (folder / "format.json").is_file():
-        raise InputError("This is not a missfit model: it has no format.json.")
-    header = read_json(folder / "format.json")
+def _read(folder: Path) -> Saved:
+    header = read_json(folder / HEADER)
     if header["format"] > FORMAT:
         raise InputError(
             f"This model has format {header['format']}, from missfit {header['missfit']}. Upgrade missfit."
         )
-    types = skops.io.get_untrusted_types(file=folder / "model.skops")
-    if foreign := [name for name in types if not _trusted(name)]:
-        raise InputError(f"This model holds types that missfit does not store, so it is not loaded: {listed(foreign)}.")
-    return skops.io.load(folder / "model.skops", trusted=types)
+    name, read = _READERS[header["format"]]
+    with ZipFile(folder / name) as archive:
+        return Saved(**read(archive))
+
+
+def load(folder: Path) -> Saved:
+    """Read a model of any released format. Files that are damaged, or are not missfit's, are an InputError."""
+    if not (folder / HEADER).is_file():
+        raise InputError(f"This is not a missfit model: it has no {HEADER}.")
+    try:
+        return _read(folder)
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        reason = f"{type(error).__name__}: {error}".splitlines()[0]
+        raise InputError(f"The model's files are damaged ({reason}). Restore them, or train it again.") from None

@@ -11,17 +11,28 @@ from sklearn.svm import LinearSVC
 from missfit.treatments.base import Classifier, margin_shares
 from missfit.treatments.matrix import OneHot, Rows
 
-LANDMARKS = 200
-
 
 class SupportVectors(Classifier):
     """`c` and `gamma` are relative to the number of columns, so that one range serves every table."""
 
-    def __init__(self, kernel: str = "linear", c: float = 1.0, gamma: float = 0.3, seed: int = 0) -> None:
-        self.kernel, self.c, self.gamma, self.seed = kernel, c, gamma, seed
+    def __init__(
+        self,
+        kernel: str = "linear",
+        c: float = 1.0,
+        gamma: float = 0.3,
+        seed: int = 0,
+        most_landmarks: int = 200,
+        tolerance: float = 1e-3,
+    ) -> None:
+        self.kernel = kernel
+        self.c = c
+        self.gamma = gamma
+        self.seed = seed
+        self.most_landmarks = most_landmarks
+        self.tolerance = tolerance
 
     def machine(self, width: int) -> LinearSVC:
-        return LinearSVC(C=self.c / (width if self.kernel == "linear" else 1), dual=False, tol=1e-3)
+        return LinearSVC(C=self.c / (width if self.kernel == "linear" else 1), dual=False, tol=self.tolerance)
 
     def _likeness(self, values: np.ndarray) -> np.ndarray:
         """To each landmark; for the linear kernel, the columns themselves."""
@@ -39,7 +50,7 @@ class SupportVectors(Classifier):
         if self.kernel == "linear":
             self.weights_ = machine.fit(values, codes, rows.weights).coef_.T
         else:
-            count = min(LANDMARKS, len(values))
+            count = min(self.most_landmarks, len(values))
             mapping = Nystroem(gamma=self.gamma / values.shape[1], n_components=count, random_state=self.seed).fit(
                 values
             )

@@ -12,11 +12,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from missfit.treatments.matrix import OneHot, Rows
+
+PROBE_ROWS = 32
 
 
 def margin_shares(margins: np.ndarray) -> np.ndarray:
@@ -128,6 +131,35 @@ class Classifier(ClassifierMixin, TableEstimator):
         return self.classes_[decided]
 
 
+class Linear(Classifier):
+    """A fitted linear classifier as plain arrays: `margin_shares(one_hot(values) @ weights + intercept)`.
+
+    `weights` is columns x margins, and `seen` holds the codes of the classes that its training rows had.
+    """
+
+    def __init__(
+        self, weights: np.ndarray, intercept: np.ndarray, one_hot: OneHot, seen: np.ndarray, classes: int
+    ) -> None:
+        self.weights = weights
+        self.intercept = intercept
+        self.one_hot = one_hot
+        self.seen = seen
+        self.classes = classes
+
+    def proba(self, values: np.ndarray) -> np.ndarray:
+        proba = np.zeros((len(values), self.classes))
+        proba[:, self.seen] = margin_shares(self.one_hot(values).astype(float) @ self.weights + self.intercept)
+        return proba
+
+
+def _weights_argument(estimator: Any) -> str:
+    """The name under which `fit` takes row weights. A pipeline hands them to its last step."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return f"{name}__{_weights_argument(last)}"
+    return "sample_weight"
+
+
 class Adapted(Classifier):
     """Any scikit-learn classifier, with categories one-hot encoded. Margins stand in for absent probabilities."""
 
@@ -137,17 +169,35 @@ class Adapted(Classifier):
     def learn(self, rows: Rows) -> Self:
         self.one_hot_, self.n_classes_ = OneHot.of(rows.values, rows.categorical), rows.classes
         self.seen_, codes = np.unique(rows.codes, return_inverse=True)
-        weights = {} if rows.weights is None else {"sample_weight": rows.weights}
+        weights = {} if rows.weights is None else {_weights_argument(self.estimator): rows.weights}
         self.estimator_ = clone(self.estimator).fit(self.one_hot_(rows.values), codes, **weights)
         return self
 
-    def proba(self, values: np.ndarray) -> np.ndarray:
-        values, proba = self.one_hot_(values).astype(float), np.zeros((len(values), self.n_classes_))
+    def _shares(self, encoded: np.ndarray) -> np.ndarray:
         if hasattr(self.estimator_, "predict_proba"):
-            proba[:, self.seen_] = self.estimator_.predict_proba(values)
-        else:
-            proba[:, self.seen_] = margin_shares(self.estimator_.decision_function(values).reshape(len(values), -1))
+            return self.estimator_.predict_proba(encoded)
+        return margin_shares(self.estimator_.decision_function(encoded).reshape(len(encoded), -1))
+
+    def proba(self, values: np.ndarray) -> np.ndarray:
+        proba = np.zeros((len(values), self.n_classes_))
+        proba[:, self.seen_] = self._shares(self.one_hot_(values).astype(float))
         return proba
+
+    def compact(self) -> Classifier:
+        """A `Linear`, if the estimator's `coef_` and `intercept_` give its answers. No other can be stored."""
+        estimator = self.estimator_
+        if not hasattr(estimator, "coef_") or not hasattr(estimator, "intercept_"):
+            return self
+        margin_per_unit = 0.5 if hasattr(estimator, "predict_proba") else 1.0  # a margin is half the log-odds
+        weights = np.atleast_2d(estimator.coef_).T.astype(float) * margin_per_unit
+        intercept = np.atleast_1d(estimator.intercept_).astype(float) * margin_per_unit
+        # Rows whose margins are small, where two ways to turn margins into probabilities differ most.
+        probe = np.random.default_rng(0).normal(size=(PROBE_ROWS, len(weights))) / (1 + np.linalg.norm(weights))
+        found = margin_shares(probe @ weights + intercept)
+        expected = self._shares(probe)
+        if found.shape != expected.shape or not np.allclose(found, expected):
+            return self
+        return Linear(weights, intercept, self.one_hot_, self.seen_, self.n_classes_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

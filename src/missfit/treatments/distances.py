@@ -18,6 +18,8 @@ class Neighbourhood:
     categorical: np.ndarray
     centre: np.ndarray
     scale: np.ndarray
+    decimals: int = 9
+    """Squared distances are rounded, so that rows which tie in exact arithmetic tie here too, in any batch."""
 
     @classmethod
     def of(cls, values: np.ndarray, categorical: np.ndarray, by_range: bool) -> Neighbourhood:
@@ -47,5 +49,4 @@ class Neighbourhood:
             total *= width / np.maximum(shared, 1)
             if not shared.all():
                 total[np.broadcast_to(shared == 0, total.shape)] = np.inf
-            # Rounding makes rows that tie in exact arithmetic tie here too, in any batch.
-            yield slice(start, start + step), total.round(9, out=total)
+            yield slice(start, start + step), total.round(self.decimals, out=total)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-from collections import OrderedDict
 from typing import Any, Self
 
 import numpy as np
@@ -100,10 +99,11 @@ class ReducedClassifier(Wrapper):
 
     def learn(self, rows: Rows) -> Self:
         self.rows_, self.present_ = rows, ~np.isnan(rows.values)
+        self.prior_ = rows.prior
         self.complete_ = bool(self.present_.all())
         self.reliable_first_ = np.argsort(-self.present_.sum(axis=0), kind="stable")
         self.needed_ = max(1, min(self.min_rows, len(rows.codes) - np.bincount(rows.codes).max()))
-        self.models_: OrderedDict[bytes, Classifier] = OrderedDict()
+        self.models_: dict[str, Classifier] = {}
         return self
 
     def _usable(self, pattern: np.ndarray) -> np.ndarray:
@@ -115,17 +115,18 @@ class ReducedClassifier(Wrapper):
         return np.sort(columns[counts.sum(axis=0) - counts.max(axis=0) >= self.needed_])
 
     def _model(self, columns: np.ndarray) -> Classifier:
-        model = self.models_.pop(columns.tobytes(), None)
+        key = columns.tobytes().hex()
+        model = self.models_.pop(key, None)
         if model is None:
             rows = self.rows_.select(columns)
             model = self._fresh().learn(rows if self.complete_ else rows.take(self.present_[:, columns].all(axis=1)))
-        self.models_[columns.tobytes()] = model
-        while len(self.models_) > self.max_models:
-            self.models_.popitem(last=False)
+        self.models_[key] = model
+        for oldest in list(self.models_)[: -self.max_models or None]:
+            self.models_.pop(oldest, None)  # another thread may have dropped it
         return model
 
     def proba(self, values: np.ndarray) -> np.ndarray:
-        proba = np.tile(self.rows_.prior, (len(values), 1))
+        proba = np.tile(self.prior_, (len(values), 1))
         if np.count_nonzero(self.rows_.counts) < 2:
             return proba
         if self.complete_ and self._fresh().marginalises:
@@ -140,4 +141,4 @@ class ReducedClassifier(Wrapper):
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
-        return state | {"models_": OrderedDict()} if "models_" in state else state
+        return state | {"models_": {}} if "models_" in state else state

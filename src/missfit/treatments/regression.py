@@ -19,6 +19,8 @@ from missfit.treatments.matrix import OneHot, filled, typical
 EXACT_UP_TO = 56
 """Rows with more gaps than this are solved by conjugate gradients, which is several times quicker there."""
 GRADIENT_STEPS = 12
+WELL_CONDITIONED = 0.01
+"""The ridge from which those few steps are enough."""
 FIT_CELLS = 2_000_000
 
 
@@ -36,12 +38,12 @@ def _systems(precision: np.ndarray, gaps: np.ndarray) -> Iterator[tuple[np.ndarr
             yield rows, columns, padded.take(columns[:, :, None] * (width + 4) + columns[:, None, :])
 
 
-def _by_gradients(precision: np.ndarray, gaps: np.ndarray, residual: np.ndarray) -> np.ndarray:
+def _by_gradients(precision: np.ndarray, gaps: np.ndarray, residual: np.ndarray, steps: int) -> np.ndarray:
     mask = gaps.astype(float)
     residual = residual * mask
     solution, direction = np.zeros_like(residual), residual.copy()
     size = np.einsum("ij,ij->i", residual, residual)
-    for _ in range(GRADIENT_STEPS):
+    for _ in range(steps):
         image = direction @ precision
         image *= mask
         step = (size / (np.einsum("ij,ij->i", direction, image) + 1e-300))[:, None]
@@ -54,7 +56,7 @@ def _by_gradients(precision: np.ndarray, gaps: np.ndarray, residual: np.ndarray)
     return solution
 
 
-def conditional_means(precision: np.ndarray, centred: np.ndarray, exact_up_to: float) -> np.ndarray:
+def conditional_means(precision: np.ndarray, centred: np.ndarray, exact_up_to: int, steps: int) -> np.ndarray:
     gaps = np.isnan(centred)
     result = np.zeros((len(centred), len(precision) + 4))
     known = result[:, :-4]
@@ -67,7 +69,7 @@ def conditional_means(precision: np.ndarray, centred: np.ndarray, exact_up_to: f
         result[place] = np.linalg.solve(matrices, target[place][..., None])[..., 0]
     for start in range(0, many.sum(), 256):  # small enough to stay in the processor's cache
         rows = np.flatnonzero(many)[start : start + 256]
-        known[rows] += _by_gradients(precision, gaps[rows], target[rows, :-4])
+        known[rows] += _by_gradients(precision, gaps[rows], target[rows, :-4], steps)
     return known
 
 
@@ -96,6 +98,8 @@ class RegressionImputer(Imputer):
         self.one_hot_ = OneHot.of(values, categorical, both_of_two=True)
         values = self.one_hot_(values[sample_rows(len(values), FIT_CELLS // values.shape[1])]).astype(float)
         rows, width = values.shape
+        self.exact_up_to_ = EXACT_UP_TO if self.ridge >= WELL_CONDITIONED else width
+        self.gradient_steps_ = GRADIENT_STEPS
         mean = typical(values, np.zeros(width, bool), median=False)
         patterns, _, counts = distinct_patterns(np.isnan(values))
         spread = np.sqrt(((filled(values, mean) - mean) ** 2).sum(axis=0) / np.maximum(counts @ ~patterns, 1))
@@ -106,7 +110,7 @@ class RegressionImputer(Imputer):
         self.n_iter_ = 1
         while patterns.any() and self.n_iter_ <= self.max_iter:
             precision = self._inverse(covariance)
-            complete = conditional_means(precision, standard - centre, self._exact_up_to)
+            complete = conditional_means(precision, standard - centre, self.exact_up_to_, self.gradient_steps_)
             shift, before = complete.mean(axis=0), covariance
             covariance = (complete.T @ complete + _uncertainty(precision, patterns, counts)) / rows - np.outer(
                 shift, shift
@@ -120,14 +124,11 @@ class RegressionImputer(Imputer):
     def _inverse(self, covariance: np.ndarray) -> np.ndarray:
         return np.linalg.inv(covariance + max(self.ridge, 1e-9) * np.eye(len(covariance)))
 
-    @property
-    def _exact_up_to(self) -> float:
-        return EXACT_UP_TO if self.ridge >= 0.01 else np.inf
-
     def fill(self, values: np.ndarray) -> np.ndarray:
         one_hot = self.one_hot_
         standard = (one_hot(values) - self.mean_) / self.scale_
-        guess = conditional_means(self.precision_, standard, self._exact_up_to) * self.scale_ + self.mean_
+        means = conditional_means(self.precision_, standard, self.exact_up_to_, self.gradient_steps_)
+        guess = means * self.scale_ + self.mean_
         if not len(one_hot.sources):
             return filled(values, guess)
         fills = np.empty(values.shape)
