@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import importlib.metadata
+import re
 import shutil
 import tempfile
+import uuid
 from pathlib import Path
 
 import mlflow.artifacts
@@ -14,53 +16,82 @@ from mlflow.entities import LoggedModelOutput
 from mlflow.exceptions import MlflowException
 from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, Schema
+from mlflow.types.schema import AnyType
 
-from missfit.errors import InputError
+from missfit.errors import InputError, ModelGoneError, ServiceError
 from missfit.models.decision import DecisionModel
 from missfit.models.storage import Saved, load
 from missfit.tracking.runs import Run
-from missfit.tracking.store import require_store, tracking_uri
+from missfit.tracking.store import connect, require_store, tracking_uri
 
 PACKAGE = Path(__file__).parents[1]
 SERVING_PARTS = ("__init__.py", "errors.py", "data", "missingness", "metrics", "treatments", "models")
-LIBRARIES = ("mlflow", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy", "skops", "threadpoolctl")
+LIBRARIES = ("mlflow", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy", "threadpoolctl")
+STORED = Path("artifacts", "model")
+"""Where an MLflow model keeps the folder that `storage.save` wrote."""
+_OWN_IMPORT = re.compile(r"^( *(?:from|import)) missfit\b", re.MULTILINE)
+_UNKNOWN_CODES = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
+_UNKNOWN_WORDS = ("Not a proper", "No versions of model", "Could not find a registered artifact repository")
+"""How MLflow begins the errors about a URI to which it gives no error code."""
 
 
 def signature(model: DecisionModel) -> ModelSignature:
-    """Every sensor is optional, since an absent one is an outage. Numbers are doubles, since integers hold no gaps."""
-    inputs = [
-        ColSpec("double" if number else "string", name, required=False) for name, number in model.schema.numeric.items()
-    ]
+    """Every sensor is optional, since an absent one is an outage.
+
+    Each is of any type, since the model reads cells itself: MLflow would refuse int64 or bool for a double.
+    """
+    inputs = [ColSpec(AnyType(), name, required=False) for name in model.schema.names]
     label = {"i": "long", "b": "boolean"}.get(model.labels.values.dtype.kind, "string")
     outputs = [ColSpec(label, "prediction"), ColSpec("double", "probability"), ColSpec("long", "missing_sensors")]
     return ModelSignature(Schema(list(inputs)), Schema(list(outputs)))
 
 
+def _xgboost_pins() -> list[str]:
+    """The small `xgboost-cpu` has no build for macOS, and lacks some versions. It is pinned only if it is in use."""
+    version = xgboost.__version__
+    if version not in [each.version for each in importlib.metadata.distributions(name="xgboost-cpu")]:
+        return [f"xgboost=={version}"]
+    return [f'xgboost-cpu=={version}; sys_platform != "darwin"', f'xgboost=={version}; sys_platform == "darwin"']
+
+
 def requirements(model: DecisionModel) -> list[str]:
+    """The versions that are installed here, as pins that resolve on any platform."""
     names = [*LIBRARIES, *(["numba"] if any(member.recipe.classifier == "c45" for member in model.members) else [])]
-    return [f"{name}=={importlib.metadata.version(name)}" for name in names] + [
-        f'xgboost-cpu=={xgboost.__version__}; sys_platform != "darwin"',
-        f'xgboost=={xgboost.__version__}; sys_platform == "darwin"',
-    ]
+    return [f"{name}=={importlib.metadata.version(name)}" for name in names] + _xgboost_pins()
+
+
+def _copy_source(source: Path, to: Path, package: str) -> None:
+    to.parent.mkdir(parents=True, exist_ok=True)
+    to.write_text(_OWN_IMPORT.sub(rf"\1 {package}", source.read_text(encoding="utf-8")), encoding="utf-8")
+
+
+def _bundle(folder: Path) -> tuple[Path, Path]:
+    """Copy the serving code, and return its entry file and its package.
+
+    MLflow puts the package first on `sys.path`. Under a name of its own, it hides neither an installed missfit nor
+    another model's copy, and neither of those stands in for it.
+    """
+    name = f"missfit_model_{uuid.uuid4().hex}"
+    for source in PACKAGE.rglob("*.py"):
+        relative = source.relative_to(PACKAGE)
+        if relative.parts[0] in SERVING_PARTS:
+            _copy_source(source, folder / name / relative, name)
+    _copy_source(Path(__file__).with_name("served.py"), folder / "served.py", name)
+    return folder / "served.py", folder / name
 
 
 def log_model(run: Run, model: DecisionModel, stored: Path) -> str:
     """Log the model in the folder `stored`, and return the logged model's id."""
     logged = run.client.create_logged_model(run.stored.info.experiment_id, "model", run.id)
     with tempfile.TemporaryDirectory() as scratch:
-        code, packed = Path(scratch, "missfit"), Path(scratch, "packed")
-        shutil.copytree(
-            PACKAGE,
-            code,
-            ignore=lambda folder, names: [
-                n for n in names if n == "__pycache__" or (Path(folder) == PACKAGE and n not in SERVING_PARTS)
-            ],
-        )
+        entry, package = _bundle(Path(scratch))
+        data = shutil.copytree(stored, Path(scratch, STORED.name))  # MLflow keeps the folder's name
+        packed = Path(scratch, "packed")
         mlflow.pyfunc.save_model(
             packed,
-            python_model=str(Path(__file__).with_name("served.py")),
-            artifacts={"model": str(stored)},
-            code_paths=[str(code)],
+            python_model=str(entry),
+            artifacts={"model": str(data)},
+            code_paths=[str(package)],
             signature=signature(model),
             pip_requirements=requirements(model),
             mlflow_model=Model(artifact_path=logged.artifact_location, run_id=run.id, model_id=logged.model_id),
@@ -71,17 +102,41 @@ def log_model(run: Run, model: DecisionModel, stored: Path) -> str:
     return str(logged.model_id)
 
 
+def _has_files(uri: str) -> bool:
+    try:
+        return bool(mlflow.artifacts.list_artifacts(uri))
+    except MlflowException as error:
+        if error.error_code not in _UNKNOWN_CODES and not error.message.startswith(_UNKNOWN_WORDS):
+            raise
+        raise InputError(f"The model {uri} cannot be found in {tracking_uri()}: {error.message}") from None
+
+
+def _download(uri: str, folder: str) -> Path:
+    # A failed download does not say whether the files are gone or the store refused. A listing does.
+    try:
+        if _has_files(uri):
+            return Path(mlflow.artifacts.download_artifacts(uri, dst_path=folder))
+    except (InputError, MlflowException):
+        raise
+    except Exception as error:  # each artifact store raises its own client's errors
+        raise ServiceError(f"The files of the model {uri} cannot be fetched: {error}") from None
+    if uri.startswith("models:"):
+        raise ModelGoneError(f"The model {uri} is registered in {tracking_uri()}, but its files are gone.")
+    raise InputError(f"The model {uri} cannot be found: there are no files there.")
+
+
 def load_model(uri: str) -> Saved:
-    """Reads the model's data alone: none of the code that travels with it is run."""
+    """Read the data of the model at a URI or in a folder. None of the code that travels with it is run.
+
+    A registered model whose files are gone is a ModelGoneError. An unknown URI or a damaged file is a plain InputError.
+    A store that is down or refuses is a ServiceError or an MlflowException.
+    """
+    if ":/" not in uri:
+        if not Path(uri).is_dir():
+            raise InputError(f"'{uri}' is not a model's folder or URI. A URI looks like models:/NAME@champion.")
+        return load(Path(uri) / STORED)
     if uri.startswith(("models:", "runs:")):
         require_store()
-    if ":/" not in uri and not Path(uri).is_dir():
-        raise InputError(f"'{uri}' is not a model's folder or URI. A URI looks like models:/NAME@champion.")
+        connect()
     with tempfile.TemporaryDirectory() as scratch:
-        try:
-            folder = Path(mlflow.artifacts.download_artifacts(uri, dst_path=scratch))
-        except MlflowException as error:
-            if "Max retries exceeded" in error.message:
-                raise
-            raise InputError(f"The model {uri} cannot be found in {tracking_uri()}: {error.message}") from None
-        return load(folder / "artifacts" / "model")
+        return load(_download(uri, scratch) / STORED)
