@@ -7,10 +7,14 @@ back to the shares of the whole table. Scores from a sample and from all rows ar
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from missfit.data.dataset import Dataset
 from missfit.treatments.matrix import Rows
+
+if TYPE_CHECKING:  # a served model has no settings, which the dataset imports
+    from missfit.data.dataset import Dataset
 
 SMOOTHING = 0.5
 """Added to every count, so that a class that a fold lacks has finite odds."""
