@@ -40,7 +40,8 @@ def relays(rows=900):
     rng = np.random.default_rng(0)
     mode, starts, armed = rng.integers(len(MODES), size=rows), rng.integers(100, size=rows), rng.integers(2, size=rows)
     tick, drift = rng.integers(1000, size=(2, rows))
-    risk = mode / len(MODES) + starts / 100 + armed / 2 + tick / 1000 + drift / 1000 + rng.normal(0, 0.1, rows)
+    alarm = rng.random(rows) < 0.3
+    risk = alarm + mode / len(MODES) + starts / 100 + armed / 2 + tick / 1000 + drift / 1000 + rng.normal(0, 0.1, rows)
     return pd.DataFrame(
         {
             "mode": np.array(MODES)[mode],
@@ -48,7 +49,8 @@ def relays(rows=900):
             "armed": armed.astype(bool),
             "tick": EPOCH + tick,
             "hertz": np.round(HERTZ + drift / 1000, 3),
-            "state": np.where(risk > 2.6, "fail", "ok"),
+            "alarm": np.where(alarm, "set", None),
+            "state": np.where(risk > 2.9, "fail", "ok"),
         }
     )
 
@@ -58,7 +60,8 @@ def trained(new_folder):
     folder = new_folder()
     relays().to_csv(folder / "relays.csv", index=False)
     options = "--train relays.csv --target state --categorical mode --gaps absent --model-name relays --trials 1"
-    folder.missfit("run", *options.split(), "--classifiers", "logistic", "--treatments", "mean", "--workers", "1")
+    options += " --time none --classifiers logistic --treatments mean --workers 1"
+    folder.missfit("run", *options.split())
     with folder.entered():
         folder.pyfunc = mlflow.pyfunc.load_model(URI)
     return folder
@@ -93,6 +96,7 @@ ROW = st.fixed_dictionaries(
         "unit": st.just("R1"),
         "mode": st.none() | st.sampled_from([*MODES, "unseen"]),
         "starts": st.none() | st.integers(0, 100),
+        "alarm": st.none() | st.just("set"),
         "armed": st.none() | st.booleans(),
         "tick": st.none() | st.integers(EPOCH, EPOCH + 1000),
         "hertz": st.none() | st.integers(0, 1000).map(lambda drift: round(HERTZ + drift / 1000, 3)),
@@ -116,8 +120,15 @@ def test_one_model_gives_one_answer_through_every_door(trained, post, rows):
         assert_same(answers(post(json.dumps(body))), expected)
 
 
+def test_large_numbers_keep_their_last_digit_over_http(post):
+    for name, values in (("tick", [1760000933957, 1760000933958]), ("hertz", [10000000.217, 10000000.218])):
+        body = {"dataframe_records": [{name: value} for value in [*values, None]]}
+        assert answers(post(json.dumps(body)))["probability"].nunique() == 3
+        assert answers(post("\n".join(map(str, [name, *values])), "text/csv"))["probability"].nunique() == 2
+
+
 def test_a_category_spelt_like_a_gap_is_no_gap_in_a_csv_body(post):
-    rows = pd.DataFrame({"mode": [*MODES, None], "starts": 50})
+    rows = pd.DataFrame({"mode": [*MODES, None], "starts": 50, "alarm": "set"})
     found = answers(post(rows.to_csv(index=False), "text/csv"))
     assert found["missing_sensors"].tolist() == [3] * len(MODES) + [4]
     assert found["probability"].nunique() == len(rows)

@@ -67,7 +67,10 @@ def test_the_server_answers_as_predict_and_the_report_do(finished, free_port):
     assert_server_equals_predict(finished, sys.executable, free_port())
 
 
-def test_the_champion_serves_from_its_own_requirements_without_missfit(finished, free_port, need, tmp_path):
+def test_the_champion_serves_from_its_own_requirements_without_missfit(
+    finished, free_port, need, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     need(importlib.util.find_spec("uv"), "uv, to build a clean environment")
     packed, python = next((finished / "mlruns").rglob("MLmodel")).parent, tmp_path / "bin" / "python"
     for command in (
