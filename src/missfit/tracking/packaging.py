@@ -22,7 +22,7 @@ from missfit.errors import InputError, ModelGoneError, ServiceError
 from missfit.models.decision import DecisionModel
 from missfit.models.storage import Saved, load
 from missfit.tracking.runs import Run
-from missfit.tracking.store import connect, require_store, tracking_uri
+from missfit.tracking.store import reason_of, require_store, tracking_uri
 
 PACKAGE = Path(__file__).parents[1]
 SERVING_PARTS = ("__init__.py", "errors.py", "data", "missingness", "metrics", "treatments", "models")
@@ -116,10 +116,10 @@ def _download(uri: str, folder: str) -> Path:
     try:
         if _has_files(uri):
             return Path(mlflow.artifacts.download_artifacts(uri, dst_path=folder))
-    except (InputError, MlflowException):
+    except (InputError, MlflowException, ImportError):  # `explaining_failures` has words for the last two
         raise
     except Exception as error:  # each artifact store raises its own client's errors
-        raise ServiceError(f"The files of the model {uri} cannot be fetched: {error}") from None
+        raise ServiceError(f"The files of the model {uri} cannot be fetched: {reason_of(error)}") from None
     if uri.startswith("models:"):
         raise ModelGoneError(f"The model {uri} is registered in {tracking_uri()}, but its files are gone.")
     raise InputError(f"The model {uri} cannot be found: there are no files there.")
@@ -137,6 +137,5 @@ def load_model(uri: str) -> Saved:
         return load(Path(uri) / STORED)
     if uri.startswith(("models:", "runs:")):
         require_store()
-        connect()
     with tempfile.TemporaryDirectory() as scratch:
         return load(_download(uri, scratch) / STORED)
