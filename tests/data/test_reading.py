@@ -115,16 +115,20 @@ def test_any_table_reads_back_equal(tmp_path_factory, form, rows):
     pd.testing.assert_frame_equal(read_labelled(path, "state", Notation()).frame, frame)
 
 
-@pytest.mark.parametrize(
-    "line, at", [(",,,bar,°C,l/s,h,", 1), (",,,-,-,-,-,", 1), ("Total,,,480.5,4200,150.25,99999,", 61)]
-)
-def test_units_and_totals_rows_are_left_out_and_named(line, at, tmp_path):
-    table = read(tmp_path, with_line(text(CLEAN), at, line))
+@pytest.mark.parametrize("line", [",,,bar,°C,l/s,h,", ",,,-,-,-,-,"])
+def test_a_row_of_units_is_left_out_and_named(line, tmp_path):
+    table = read(tmp_path, with_line(text(CLEAN), 1, line))
     assert len(table.frame) == 60
-    assert f"line {at + 1}" in table.notes[0]
+    assert "line 2" in table.notes[0]
     stream = Stream(tmp_path / "t.csv", SENSORS, Notation())
     assert sum(len(frame) for frame, _ in stream) == 60
-    assert f"line {at + 1}" in stream.notes[0]
+    assert "line 2" in stream.notes[0]
+
+
+def test_a_totals_row_has_no_label_to_learn_from_but_is_scored(tmp_path):
+    table = read(tmp_path, text(CLEAN) + "Total,,,480.5,4200,150.25,99999,\n")
+    assert len(table.frame) == 60 and "line 62" in table.notes[0]
+    assert len(streamed(tmp_path / "t.csv")) == 61
 
 
 def test_the_header_of_a_joined_file_is_left_out(tmp_path):

@@ -47,13 +47,23 @@ class Notation:
     @property
     def text_gaps(self) -> tuple[str, ...]:
         adds = self.gaps is None or (self.gaps and not self.for_labels.gaps)
-        return (*(GAPS if adds else [""]), *self.own_gaps)
+        return (*(GAPS if adds else [""]), *self.own_gaps, *(gap.replace(".", self.mark) for gap in self.own_gaps))
 
     @property
     def for_labels(self) -> Notation:
         """A label such as -1 is never a gap, whatever it means in a sensor."""
         words = tuple(gap for gap in self.gaps or () if not re.match(number_pattern(".", grouped=False), gap))
         return replace(self, gaps=words if words or not self.gaps else None) if self.gaps is not None else self
+
+    def for_file(self, seen: str) -> Notation:
+        """For a file that shows this decimal mark, with markers in dot form. Options come split at their commas."""
+        gaps: list[str] = []
+        for gap in self.gaps or ():
+            if gaps and re.fullmatch(r"-?\d+,\d\d?", f"{gaps[-1]},{gap}"):
+                # Written as 9.0, a marker of its own is not taken for a fraction when a later file has commas.
+                gap = f"{gaps.pop()}.{gap}" if (self.decimal or seen) == "," else f"{gap}.0"
+            gaps.append(re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", gap))
+        return replace(self, gaps=self.gaps and tuple(gaps), seen=seen)
 
 
 class BadCell(Exception):
@@ -94,13 +104,8 @@ def from_series(series: pd.Series) -> Cells:
 
 
 def holds_numbers(cells: Cells) -> bool:
-    kind = cells.type
-    return (
-        pa.types.is_integer(kind)
-        or pa.types.is_floating(kind)
-        or pa.types.is_decimal(kind)
-        or pa.types.is_duration(kind)
-    )
+    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_duration)
+    return any(is_kind(cells.type) for is_kind in kinds)
 
 
 def as_text(cells: Cells) -> Cells:
@@ -109,7 +114,12 @@ def as_text(cells: Cells) -> Cells:
     if pa.types.is_floating(cells.type):  # a cast would write a long identifier with an exponent
         whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**53))
         return pc.coalesce(pc.if_else(whole, cells, None).cast(pa.int64()).cast(pa.string()), cells.cast(pa.string()))
-    return cells.cast(pa.string())
+    if pa.types.is_timestamp(cells.type):
+        return pc.replace_substring_regex(cells.cast(pa.string()), r"\.0+(\D|$)", r"\1")
+    with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        if not isinstance(cells.type, pa.BaseExtensionType):
+            return cells.cast(pa.string())
+    return pa.array([None if cell is None else str(cell) for cell in cells.to_pylist()], pa.string())
 
 
 def _without(cells: Cells, markers: tuple[str, ...]) -> Cells:
@@ -161,9 +171,7 @@ def _parse(cells: Cells, notation: Notation) -> Cells:
 def numbers(cells: Cells, notation: Notation) -> np.ndarray:
     """A column as float64, with gaps as NaN. Values too large to use are still in it."""
     if pa.types.is_duration(cells.type):
-        cells = pc.divide(
-            cells.cast(pa.duration("us"), safe=False).cast(pa.int64()).cast(pa.float64(), safe=False), 1e6
-        )
+        cells = pa.array(cells.to_pandas().dt.total_seconds())
     if not (holds_numbers(cells) or pa.types.is_boolean(cells.type)):
         cells = as_text(cells)
         cast = None
@@ -178,7 +186,9 @@ def without_markers(values: np.ndarray, notation: Notation) -> np.ndarray:
     """Numbers that the user named as gap markers, such as -999, become NaN."""
     if not notation.gaps:
         return values
-    return np.where(np.isin(values, pd.to_numeric(list(notation.gaps), errors="coerce")), np.nan, values)
+    markers = pd.to_numeric(list(notation.gaps), errors="coerce").astype(float)
+    rounded = markers.clip(-LARGEST, LARGEST).astype(np.float32)  # as a float32 column holds them
+    return np.where(np.isin(values, [*markers, *rounded]), np.nan, values)
 
 
 def looks_numeric(cells: Cells, notation: Notation) -> bool:

@@ -13,6 +13,8 @@ from missfit.data.cells import key
 from missfit.errors import InputError, listed
 
 MOST_CLASSES = 100
+LEAST_LIKENESS = 0.7
+"""The share of letters that a slip has in common with its label. `fail` and `failure` have 0.73."""
 
 
 @dataclass(frozen=True)
@@ -52,10 +54,20 @@ def _class_counts(labels: pd.Series) -> pd.Series:
 
 
 def _alike(one: str, other: str) -> bool:
-    """Labels that differ in their digits alone, such as `type 1` and `type 2`, are not slips."""
+    """Whether two labels differ by a slip: letters swapped, one letter wrong, or another ending.
+
+    Shared words are no evidence, as in `power failure` and `no failure`. Nor are digits, as in `type1` and `type2`.
+    """
     if re.sub(r"[\d.]", "", one) == re.sub(r"[\d.]", "", other):
         return False
-    return sorted(one) == sorted(other) or difflib.SequenceMatcher(None, one, other).ratio() >= 0.7
+    if sorted(one) == sorted(other):
+        return True
+    words = [re.findall(r"[^\W_]+", label) for label in (one, other)]
+    shared = set(words[0]) & set(words[1])
+    short, long = sorted(("".join(word for word in each if word not in shared) for each in words), key=len)
+    right = sum(block.size for block in difflib.SequenceMatcher(None, short, long).get_matching_blocks())
+    slip = short == long or (right > 0 and (len(long) - right <= 1 or long.startswith(short)))
+    return slip and difflib.SequenceMatcher(None, one, other).ratio() >= LEAST_LIKENESS
 
 
 def _check_spelling(target: str, counts: pd.Series) -> None:

@@ -1,54 +1,35 @@
-"""Settles the separator, the decimal mark and the header of a text table from its first lines."""
+"""Finds the header, the units and the decimal mark among the first rows of a text file or a sheet."""
 
-from __future__ import annotations
-
-import csv
-import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 
-from missfit.data.cells import USUAL_GAPS, key, number_pattern
+from missfit.data.cells import NUMBER_GAPS, key, number_pattern
 from missfit.errors import InputError, listed, nearest_names
 
-SEPARATORS = ",;\t|"
+HEAD_ROWS = 300
+Rows = Sequence[Sequence[str]]
 _DOT, _COMMA = (re.compile(number_pattern(mark, grouped=True)) for mark in ".,")
-_PLAIN = re.compile("|".join([number_pattern(".", grouped=False), *(f"{re.escape(gap)}$" for gap in USUAL_GAPS)]))
-_ATTRIBUTE = re.compile(r"""\s*@attribute\s+(?:'([^']*)'|"([^"]*)"|(\S+))""", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Layout:
-    names: list[str]
-    lines_above: int
-    """Lines before the first row of data."""
-    separator: str = ","
-    quote: str = '"'
-    decimal: str = "."
-    numeric: frozenset[int] = frozenset()
-    """Columns whose first rows hold plain numbers and nothing else."""
-    padded_quotes: bool = False
-    """Whether a space stands before opening quotes, which the parser then takes for part of the cell."""
+_READING = re.compile(r"(^|[\s<>~])[-+]?[\d.,]*\d(?![\d/])|^(err|bad|fail|fault|off|over|invalid|timeout|#\w)", re.I)
 
 
 def is_number(cell: str) -> bool:
     return bool(_DOT.match(cell.strip()) or _COMMA.match(cell.strip()))
 
 
-def decimal_mark(rows: Sequence[Sequence[str]], separator: str) -> str:
-    """The mark that most cells prove: `7,5` proves a comma, `1,234` nothing. Unproven, semicolons leave it open."""
-    cells = itertools.islice((cell.strip() for row in rows for cell in row if "," in cell or "." in cell), 2000)
-    lead = sum(bool(_COMMA.match(cell)) - bool(_DOT.match(cell)) for cell in cells)
-    return "," if lead > 0 else "" if not lead and separator == ";" else "."
+def decimal_mark(cells: Iterable[str]) -> str:
+    """The mark that most cells prove, or ''. `7,5` proves a comma, and `1,234` nothing."""
+    marked = itertools.islice((cell.strip() for cell in cells if "," in cell or "." in cell), 2000)
+    lead = sum(bool(_COMMA.match(cell)) - bool(_DOT.match(cell)) for cell in marked)
+    return "," if lead > 0 else "." if lead else ""
 
 
-def _filled(row: Sequence[str]) -> int:
+def filled(row: Sequence[str]) -> int:
     return len(row) - [*map(str.strip, row)].count("")
 
 
-def _usual_width(rows: Sequence[Sequence[str]]) -> int:
+def usual_width(rows: Rows) -> int:
     widths = Counter(len(row) for row in rows if any(map(str.strip, row)))
     return max(widths, key=lambda width: widths[width] * width, default=0)
 
@@ -59,25 +40,29 @@ def _reads_as_data(row: Sequence[str]) -> bool:
     return len(found) > len(row) / 2 and (len(set(found)) < len(found) or not all(map(str.isdigit, found)))
 
 
-def _only_here(names: set[str], below: Sequence[Sequence[str]]) -> bool:
+def _only_here(names: set[str], below: Rows) -> bool:
     """A word that no later row holds is a name, even among numbers; a label would come again."""
     return not any(map(is_number, names)) and not any(
-        key(cell) in names for row in below[:200] for cell in row if not is_number(cell)
+        key(cell) in names for row in below for cell in row if not is_number(cell)
     )
 
 
-def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> tuple[int, int]:
+def find_header(rows: Rows, expected: Sequence[str]) -> tuple[int, int]:
     """The row that holds most of the expected names and how many it holds; with none, the first full row."""
-    wanted, width = {key(name) for name in expected}, _usual_width(rows)
-    full = [at for at, row in enumerate(rows[:200]) if len(row) >= width - 1 and _filled(row) > (width - 1) / 2]
+    wanted, width = {key(name) for name in expected}, usual_width(rows)
+    full = [at for at, row in enumerate(rows) if len(row) >= width - 1 and filled(row) > (width - 1) / 2]
     best = (full[0] if full else 0, 0)
+    past_numbers = False  # a logger's preamble can hold rows of numbers; below those, a header holds none
     for at in full:
+        if past_numbers and any(map(is_number, rows[at])):
+            continue
         held = wanted.intersection(map(key, rows[at]))
-        found = len(held)
-        if found > best[1] and (found > 1 or not _reads_as_data(rows[at]) or _only_here(held, rows[at + 1 :])):
-            best = (at, found)
-        if found == len(wanted) or _reads_as_data(rows[at]):
+        is_data = _reads_as_data(rows[at])
+        if len(held) > best[1] and (len(held) > 1 or not is_data or _only_here(held, rows[at + 1 :])):
+            best = (at, len(held))
+        if len(held) == len(wanted) or (is_data and best[1]):
             break
+        past_numbers |= is_data
     return best
 
 
@@ -90,8 +75,8 @@ def check_names(file: str, names: Sequence[str], expected: Sequence[str]) -> Non
         raise InputError(f"{file} has two columns named '{twice[0]}'. Rename one of them.")
 
 
-def header_names(file: str, rows: Sequence[Sequence[str]], at: int, found: int) -> list[str]:
-    if not any(map(_filled, rows)):
+def header_names(file: str, rows: Rows, at: int, found: int) -> list[str]:
+    if not any(map(filled, rows)):
         raise InputError(f"{file} is empty.")
     header = rows[at]
     below = [row for row in rows[at + 1 : at + 20] if len(row) == len(header)]
@@ -102,56 +87,30 @@ def header_names(file: str, rows: Sequence[Sequence[str]], at: int, found: int) 
     return [cell.strip() for cell in header]
 
 
-def _arff_layout(header: str, rows: str) -> Layout:
-    lines = header.splitlines()
-    names = ["".join(found.groups("")) for line in lines if (found := _ATTRIBUTE.match(line))]
-    quote = "'" if re.search(r"(?m)^[^%\n]*'", rows) else '"'
-    return Layout(names, len(lines) + 1, quote=quote, padded_quotes=f", {quote}" in rows)
+def _holds_units(row: Sequence[str], below: Rows, after_units: bool) -> bool:
+    if len(row) == 1 or any(map(is_number, row)):
+        return False
+    words: list[str] = []
+    texts: list[str] = []
+    for cell, *column in itertools.zip_longest(row, *below, fillvalue=""):
+        numeric = any(map(is_number, column))
+        # A row with faulty readings shows itself by those, by an identifier, or by a category that comes again.
+        again = any(map(str.isalnum, cell)) and key(cell) not in NUMBER_GAPS and cell in column
+        if again or re.search(_READING if numeric else r"\d", cell.strip()):
+            return False
+        (words if numeric else texts).append(cell.strip())
+    units = [word for word in words if key(word) not in NUMBER_GAPS]
+    if any(map(str.isalnum, "".join(texts))):
+        return len(set(units)) > 1 or (after_units and bool(units))
+    return len(units) > len(words) / 2 and bool(texts or "".join(units).strip("-"))
 
 
-def settle(file: str, head: str, expected: Sequence[str]) -> Layout:
-    """`expected` is the target's name in training, and the model's columns at prediction."""
-    if "@" in head and (data := re.search(r"(?im)^[ \t]*@data\s*$", head)):
-        return _arff_layout(head[: data.start()], head[data.end() :])
-    lines = list(itertools.islice(io.StringIO(head, newline=None), 300))
-    readings = []
-    for separator in [each for each in SEPARATORS if each in ",;" or any(each in line for line in lines)]:
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        try:
-            numbered = [(row, reader.line_num) for row in reader]
-        except csv.Error:
-            continue
-        rows = [row for row, _ in numbered] or [[]]
-        at, found = find_header(rows, expected)
-        readings.append(
-            (
-                (found, len(rows[at]), len(rows[at]) == _usual_width(rows)),
-                separator,
-                rows,
-                at,
-                numbered[at][1] if numbered else 0,
-            )
-        )
-    if not readings:
-        raise InputError(f"{file} is not a table: its lines do not split into cells.")
-    (found, *_), separator, rows, at, lines_above = max(readings, key=lambda reading: reading[0])
-    names = header_names(file, rows, at, found)
-    # A trailing separator on the header alone, or on the rows alone, makes their widths differ.
-    width = _usual_width(rows[at + 1 :])
-    if width > len(names) and not any(_filled(row[len(names) :]) for row in rows[at + 1 :]):
-        names += [""] * (width - len(names))
-    elif width and not _filled(names[width:]):
-        names = names[:width]
-    mark, first = (
-        decimal_mark(rows[at + 1 :], separator),
-        [row for row in rows[at + 1 : at + 21] if len(row) == len(names)],
-    )
-    plain = [any(cells) and all(map(_PLAIN.match, cells)) for cells in zip(*first, strict=True)] if mark == "." else []
-    return Layout(
-        names,
-        lines_above,
-        separator,
-        decimal=mark,
-        numeric=frozenset(itertools.compress(range(len(names)), plain)),
-        padded_quotes=any(f'{separator} "' in line for line in lines),
-    )
+def count_units(rows: Rows) -> int:
+    """How many of the rows under a header go on describing the columns, as `bar` and `Avg` do."""
+    count = 0
+    for at, row in enumerate(rows):
+        if _holds_units(row, rows[at + 1 :], after_units=count > 0):
+            count = at + 1
+        elif filled(row):
+            break
+    return count

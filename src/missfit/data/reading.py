@@ -1,8 +1,10 @@
 """From a file's cells to a typed DataFrame: numbers as float64, everything else as trimmed text."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Collection, Mapping, Sequence
+import contextlib
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,12 +12,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from missfit.data import cells
 from missfit.data.cells import Cells, Notation
-from missfit.data.sources import Source, open_source
+from missfit.data.delimited import DelimitedSource
+from missfit.data.files import readable
+from missfit.data.layout import check_names
+from missfit.data.limits import check_limit
+from missfit.data.sources import Source, unpacked
+from missfit.data.typed_formats import ArffSource, ParquetSource, WorkbookSource
 from missfit.errors import InputError, nearest_names
+
+_SIGNATURES: dict[bytes, type[Source]] = {
+    b"PAR1": ParquetSource,
+    b"PK\x03\x04": WorkbookSource,
+    rb"(?is).*[\r\n][ \t]*@attribute\s": ArffSource,
+}
+_SIGNATURE_BYTES = 2**17
 
 
 @dataclass(frozen=True)
@@ -66,38 +79,24 @@ def find_column(name: str, names: Sequence[str], where: str) -> str:
     return names[found[name]]
 
 
-def blank_rows(table: pa.Table) -> np.ndarray:
-    rows = np.arange(len(table))
-    for column in table.columns:
-        if len(rows):
-            shown = pc.utf8_trim_whitespace(cells.as_text(column if len(rows) == len(table) else column.take(rows)))
-            rows = rows[np.asarray(pc.equal(shown, "").fill_null(True))]
-    blank = np.zeros(len(table), bool)
-    blank[rows] = True
-    return blank
+@contextlib.contextmanager
+def naming_damage(path: Path) -> Iterator[None]:
+    """Turns the libraries' errors on a damaged file into ours."""
+    try:
+        yield
+    except (pa.ArrowException, zipfile.BadZipFile, zlib.error, EOFError, OSError, UnicodeError) as error:
+        raise InputError(f"{path.name} cannot be read: {str(error).splitlines()[0][:200]}") from None
 
 
-def keep_rows(source: Source, table: pa.Table, keep: np.ndarray, first: int) -> tuple[pa.Table, Callable[[int], str]]:
-    records = np.flatnonzero(keep) + first
-    return table if keep.all() else table.filter(keep), lambda at: f"{source.path.name}, {source.place(records[at])}"
-
-
-def _labelled_rows(source: Source, table: pa.Table, labels: pd.Series, target: str) -> np.ndarray:
-    """Leaves out rows with no label, and repeats of the header where files were joined."""
-    file, keep = source.path.name, labels.notna().to_numpy()
-    if unlabelled := np.flatnonzero(~keep)[~blank_rows(table.filter(~keep))].tolist():
-        first = source.place(unlabelled[0])
-        source.notes.append(f"{file}: left out {len(unlabelled)} row(s) with no label, from {first}.")
-    repeats = labels.eq(target).to_numpy()
-    if (
-        repeats.any()
-        and [str(column[repeats.argmax()].as_py() or "").strip() for column in table.columns] == source.names
-    ):
-        source.notes.append(f"{file}: left out {repeats.sum()} repeat(s) of the header.")
-        keep = keep & ~repeats
-    if not keep.any():
-        raise InputError(f"{file} has no rows with a label in '{target}'.")
-    return keep
+def open_source(path: Path, wanted: Sequence[str], notation: Notation, encoding: str | None, streaming: bool) -> Source:
+    """The table in a file of any format, under the header that holds most of the `wanted` names."""
+    with naming_damage(readable(path)), unpacked(path) as stream:
+        head = stream.read(_SIGNATURE_BYTES).replace(b"\0", b"")
+        kind = next((kind for signature, kind in _SIGNATURES.items() if re.match(signature, head)), DelimitedSource)
+        source = kind(path, wanted, notation, encoding, streaming)
+    check_limit(path.name, "columns", len(source.names))
+    check_names(path.name, source.names, wanted)
+    return source
 
 
 def read_labelled(
@@ -108,35 +107,45 @@ def read_labelled(
     unused: Callable[[str], bool] = lambda name: False,
     numeric: Mapping[str, bool] | None = None,
     encoding: str | None = None,
+    asked: Collection[str] = (),
 ) -> Table:
     """The rows that have a label. Without a target, it is the column `class`, or else the last; it comes last.
 
     `text` names columns to read as text; `numeric` gives a test file the training file's names and types.
+    A frame's index of numbers is left out, unless one of these or `asked` names it.
     """
-    source = open_source(path, [target] if target else [])
+    source = open_source(path, [target] if target else [], notation, encoding, streaming=False)
     names = source.names
-    named = [name for name in names if name]
+    named = [name for name in names if name and name not in source.index]
     target = find_column(target or ("class" if "class" in named else named[-1]), names, path.name)
-    notation = replace(notation, seen=source.decimal)
     kinds = {**(numeric or {}), **dict.fromkeys([*text, target], False)}
     found = cells.match_names(list(kinds), names)
-    source.verbatim = (
-        {at for name, at in found.items() if not kinds[name]} if notation.mark == "." else set(range(len(names)))
-    )
-    table = source.whole()
-    labels = cells.text(table.column(names.index(target)), notation.for_labels)
-    keep = _labelled_rows(source, table, labels, target)
-    table, place = keep_rows(source, table, keep, 0)
-    for at, name in enumerate(names):
-        if not name and not blank_rows(table.select([at])).all():
-            source.notes.append(f"{path.name}: left out column {at + 1}, which has no name.")
+    with naming_damage(path):
+        batches = list(source.batches({*range(len(names))} - {at for name, at in found.items() if not kinds[name]}))
+        if any(batch.schema != batches[0].schema for batch in batches):
+            batches = list(source.batches(numeric=()))
+    if not batches:
+        raise InputError(f"{path.name} has a header but no rows.")
+    table = source.rows_of(pa.concat_tables(batches))
+    labels = cells.text(table.column(names.index(target)), source.notation.for_labels)
+    table = source.without(table, labels.isna().to_numpy(), "row(s) with no label")
+    if not len(table):
+        raise InputError(f"{path.name} has no rows with a label in '{target}'.")
     # A test file's columns take the training file's spelling.
-    spelt = names.copy()
-    for name, at in cells.match_names(list(numeric or ()), names).items():
-        spelt[at] = name
-    order = sorted((at for at, name in enumerate(names) if name), key=lambda at: names[at] == target)
-    columns = {spelt[at]: table.column(at) for at in order}
-    kinds = {spelt[at]: kinds[name] for name, at in found.items()}
-    read = typed(columns, kinds, notation, place, set(filter(unused, columns)))
-    read.frame[spelt[order[-1]]] = labels[keep].array
-    return replace(read, notes=source.notes, notation=replace(notation, seen="."))
+    spelt = {at: name for name, at in cells.match_names(list(numeric or ()), names).items()}
+    wanted = cells.match_names([*kinds, *asked], names).values()
+    columns = {}
+    for at, name in sorted(enumerate(names), key=lambda column: column[1] == target):
+        column = table.column(at)
+        if pa.types.is_nested(column.type) and not unused(name):
+            raise InputError(f"{path.name}: column '{name}' holds lists or records. Name it under --ignore.")
+        if name in source.index and cells.holds_numbers(column) and at not in wanted and not unused(name):
+            source.note(f"left out '{name}', which is the frame's index")
+        elif name:
+            columns[spelt.get(at, name)] = column
+        elif cells.text(column, source.notation).notna().any():
+            source.note(f"left out column {at + 1}, which has no name")
+    kinds = {spelt.get(at, names[at]): kinds[name] for name, at in found.items()}
+    read = typed(columns, kinds, source.notation, source.places(table), set(filter(unused, columns)))
+    read.frame[list(columns)[-1]] = labels.dropna().array
+    return replace(read, notes=source.notes, notation=replace(source.notation, seen="."))

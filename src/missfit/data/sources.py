@@ -1,50 +1,40 @@
-"""One class a file format, each giving a table's cells whole or in batches."""
+"""What every file format shares: unpacking, decoding, and a table's cells in batches."""
 
 from __future__ import annotations
 
-import contextlib
-import csv
+import codecs
 import gzip
 import io
-import itertools
+import re
 import zipfile
-import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
+import chardet
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
-import pyarrow.parquet
-from bs4.dammit import UnicodeDammit
 
-from missfit.data import layout
-from missfit.data.cells import USUAL_GAPS
-from missfit.data.files import readable
-from missfit.data.limits import check_limit
+from missfit.data.cells import Notation, as_text
+from missfit.data.limits import check_limit, check_size
 from missfit.errors import InputError, listed
 
 BLOCK = 2**22
-_UNREADABLE = (pa.ArrowException, zipfile.BadZipFile, zlib.error, EOFError, OSError, UnicodeError)
+BATCH_CELLS = 2**22
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16")
+# Windows-1252 would show these as `Ã¶` and the like, so they rule it out.
+_UTF8_LETTER = re.compile(rb"[\xc2-\xc5\xce\xd0\xd1][\x80-\xbf]|[\xe2-\xe8][\x80-\xbf]{2}")
+codecs.register_error("missfit.nul", lambda error: ("\0", error.end))
 
 
-@contextlib.contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except _UNREADABLE as error:
-        raise InputError(f"{path.name} cannot be read: {str(error).splitlines()[0][:200]}") from None
-
-
-def _unpacked(path: Path, streaming: bool) -> IO[bytes]:
+def unpacked(path: Path) -> IO[bytes]:
+    """The bytes of a plain file, of a .gz, or of the one table in a .zip."""
     if path.suffix.lower() == ".gz":
         return gzip.open(path)  # type: ignore[return-value]
     if path.suffix.lower() != ".zip":
-        check_limit(path.name, "bytes unpacked", 0 if streaming else path.stat().st_size)
         return path.open("rb")
     with zipfile.ZipFile(path) as archive:
         files = [f for f in archive.infolist() if not f.is_dir() and not Path(f.filename).name.startswith(".")]
@@ -53,219 +43,124 @@ def _unpacked(path: Path, streaming: bool) -> IO[bytes]:
             raise InputError(f"{path.name} must hold one table, and holds: {listed(f.filename for f in files)}.")
         if tables[0].flag_bits & 1:
             raise InputError(f"{path.name} is protected by a password. Unpack it first.")
-        check_limit(path.name, "bytes unpacked", 0 if streaming else tables[0].file_size)
         return archive.open(tables[0])
 
 
+def _count(content: bytes, letter: str) -> int:
+    """As `bytes.count`, in a fifth of the time."""
+    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord(letter))) if ord(letter) in content else 0
+
+
+def _rows_like(table: pa.Table, texts: Sequence[str]) -> np.ndarray:
+    like = np.ones(len(table), bool)
+    for column, text in zip(table.columns, texts, strict=False):
+        if like.any():
+            shown = pc.utf8_trim_whitespace(as_text(column.filter(like))).fill_null("")
+            like[like] = np.asarray(pc.equal(shown, text))
+    return like
+
+
+@dataclass
 class Source(ABC):
-    """A table in a file. Columns without a name have the name ''."""
+    """A table in a file. `expected` is the target's name in training, and the model's columns at prediction."""
 
-    names: list[str]
-    decimal = "."
-
-    def __init__(self, path: Path, streaming: bool) -> None:
-        self.path, self.streaming = path, streaming
-        self.notes: list[str] = []
-        self.verbatim: set[int] = set()
-        """Columns whose cells must come as they were written, even if they look like numbers."""
-
-    def _open(self) -> IO[bytes]:
-        return _unpacked(self.path, self.streaming)
+    path: Path
+    expected: Sequence[str]
+    notation: Notation
+    encoding: str | None
+    streaming: bool
+    names: list[str] = field(init=False)
+    """Columns without a name have the name ''."""
+    index: Collection[str] = ()
+    """Columns that pandas wrote as a frame's index."""
+    notes: list[str] = field(default_factory=list)
+    has_spacers = False  # whether a row of empty cells can be mere layout
 
     @abstractmethod
-    def _whole(self) -> pa.Table: ...
+    def __post_init__(self) -> None:
+        """Find the names, and settle the notation."""
 
-    def _batches(self) -> Iterator[pa.RecordBatch]:
-        yield from self._whole().to_batches(20_000)
+    @abstractmethod
+    def batches(self, numeric: Collection[int]) -> Iterator[pa.Table]:
+        """The cells, and a last column with each row's number for `place`. Text in `numeric` may come as numbers."""
 
-    def _named(self, table: pa.Table) -> pa.Table:
-        return table.rename_columns(self.names)
+    def place(self, number: int) -> str:
+        """Where the user finds a row."""
+        return f"line {number}"
 
-    def whole(self) -> pa.Table:
-        with _reading(self.path):
-            return self._named(self._whole())
+    def places(self, table: pa.Table) -> Callable[[int], str]:
+        """The file and place of each of a batch's rows."""
+        return lambda at: f"{self.path.name}, {self.place(table.columns[-1][at].as_py())}"
 
-    def batches(self) -> Iterator[pa.Table]:
-        with _reading(self.path):
-            for batch in self._batches():
-                yield self._named(pa.table(batch))
+    def note(self, text: str) -> None:
+        """Tell the user, once, though a file may be read twice."""
+        if (note := f"{self.path.name}: {text}.") not in self.notes:
+            self.notes.append(note)
 
-    def place(self, record: int) -> str:
-        return f"row {record + 1}"
+    def left_out(self, what: str, numbers: Sequence[int] | np.ndarray) -> None:
+        """Note the rows that are not read, if there are any."""
+        if len(numbers):
+            self.note(f"left out {len(numbers)} {what}, from {self.place(numbers[0])}")
 
+    def without(self, table: pa.Table, rows: np.ndarray, what: str) -> pa.Table:
+        """A batch less the rows of a mask, which are noted."""
+        self.left_out(what, table.columns[-1].to_numpy()[rows])
+        return table.filter(~rows) if rows.any() else table
 
-class TextSource(Source):
-    def __init__(self, path: Path, streaming: bool, expected: Sequence[str]) -> None:
-        super().__init__(path, streaming)
-        self._quoted = streaming  # only a quoted cell can hold a line break, and looking for those slows the parser
-        head, sample, lines = self._scan()
-        # A byte-order mark decides, and then this order. Statistical detectors misread a lone ° or minus sign.
-        self.encoding = UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252"]).original_encoding or "utf-8"
-        text = head.decode(self.encoding, errors="replace").lstrip("\ufeff")
-        if "\0" in text:
-            raise InputError(f"{path.name} holds binary data, not a table. Save it as UTF-8 CSV, Parquet or .xlsx.")
-        self.layout = layout.settle(path.name, text, expected)
-        self.names, self.decimal = self.layout.names, self.layout.decimal
-        check_limit(path.name, "cells", 0 if streaming else lines * len(self.names))
+    def rows_of(self, table: pa.Table, keep_blank: bool = False) -> pa.Table:
+        """A batch less its blank rows, and less the repeats of the header where files were joined."""
+        if self.has_spacers and not keep_blank and (blank := _rows_like(table, [""] * len(self.names))).any():
+            table = table.filter(~blank)
+        return self.without(table, _rows_like(table, self.names), "repeat(s) of the header")
 
-    def _scan(self) -> tuple[bytes, bytes, int]:
-        """The first block, the first block that shows the encoding, and the number of lines."""
-        head = sample = b""
-        size = lines = 0
-        with self._open() as stream:
-            while block := stream.read(BLOCK):
-                head, self._quoted = head or block, self._quoted or b'"' in block or b"'" in block
-                if not sample and not block.isascii():
-                    sample = block if b"\0" in block[:100] else block + stream.readline(BLOCK)
-                if not self.streaming:
-                    size += len(block)
-                    lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-                    check_limit(self.path.name, "bytes unpacked", size)
-                    check_limit(self.path.name, "rows", lines)
-                elif sample:
-                    break
-        return head, sample or head[:4096], lines
-
-    def _records(self) -> Iterator[tuple[int, list[str]]]:
-        with io.TextIOWrapper(self._open(), self.encoding, errors="replace") as stream:
-            above = self.layout.lines_above
-            lines = itertools.islice(stream, above, None)
-            reader = csv.reader(lines, delimiter=self.layout.separator, quotechar=self.layout.quote)
-            for row in reader:
-                yield above + reader.line_num, row
-
-    def _is_remark(self, cells: int, text: str) -> bool:
-        return cells <= 1 or text.lstrip().startswith(("#", "%")) or not text.strip(self.layout.separator + " \t")
-
-    def _skip_remarks(self, row: Any) -> str:
-        if not self._is_remark(row.actual_columns, row.text):
-            return "error"
-        if row.text.strip(self.layout.separator + " \t%") and len(self.notes) < 3:
-            self.notes.append(f"{self.path.name}: left out a line that is not a row: {row.text[:60]!r}.")
-        return "skip"
-
-    @contextlib.contextmanager
-    def _arguments(self, numeric: Collection[int] = ()) -> Iterator[dict[str, Any]]:
-        found = self.layout
-        types = {str(at): pa.float64() if at in numeric else pa.string() for at in range(len(self.names))}
-        with self._open() as stream:
-            yield {
-                "input_file": stream,
-                "read_options": pyarrow.csv.ReadOptions(
-                    skip_rows=found.lines_above, column_names=list(types), encoding=self.encoding, block_size=BLOCK
-                ),
-                "parse_options": pyarrow.csv.ParseOptions(
-                    delimiter=found.separator,
-                    quote_char=found.quote,
-                    newlines_in_values=self._quoted,
-                    ignore_empty_lines=len(types) > 1,  # in a single column, an empty line is a gap
-                    invalid_row_handler=self._skip_remarks,
-                ),
-                "convert_options": pyarrow.csv.ConvertOptions(column_types=types, null_values=USUAL_GAPS),
-            }
-
-    @contextlib.contextmanager
-    def _naming_the_line(self) -> Iterator[None]:
+    def _decoded(self) -> Iterator[str]:
+        """Text, with NUL for each byte that cannot be decoded."""
+        encoding = self.encoding or "ascii"
         try:
-            yield
-        except pa.ArrowInvalid:
-            line, width = 0, len(self.names)
-            with contextlib.suppress(csv.Error):
-                for line, row in self._records():
-                    if len(row) != width and not self._is_remark(len(row), self.layout.separator.join(row)):
-                        problem = f"line {line} has {len(row)} cells, and the header has {width}"
-                        raise InputError(f"{self.path.name}: {problem}. Mend that line.") from None
-            if not line:
-                raise InputError(f"{self.path.name} has a header but no rows.") from None
-            raise
+            io.TextIOWrapper(io.BytesIO(), encoding)
+        except LookupError:
+            raise InputError(f"'{encoding}' is no encoding. Give a name such as utf-8 or cp1251.") from None
+        decoder = codecs.getincrementaldecoder(encoding)("missfit.nul")
+        with unpacked(self.path) as stream:
+            while block := stream.read(BLOCK) + stream.readline(BLOCK):
+                if not (self.encoding or encoding.lower() in _UNICODE or block.isascii()):
+                    allowed = _UNICODE if _UTF8_LETTER.search(block) else (*_UNICODE, "cp1252")
+                    found = chardet.detect(
+                        block, max_bytes=3 * BLOCK, include_encodings=allowed, no_match_encoding=None
+                    )
+                    encoding = found["encoding"] or "utf-8"
+                    decoder = codecs.getincrementaldecoder(encoding)("missfit.nul")
+                    if encoding.lower() not in _UNICODE:
+                        self.note(f"read as {encoding}. If its letters look wrong, give --encoding")
+                yield decoder.decode(block).replace("\ufeff", "")
+        yield decoder.decode(b"", final=True)
 
-    def _named(self, table: pa.Table) -> pa.Table:
-        quoted = rf"^ +{self.layout.quote}(.*){self.layout.quote} *$"
-        columns = [
-            pc.replace_substring_regex(column, quoted, r"\1")
-            if self.layout.padded_quotes and column.type == pa.string()
-            else column
-            for column in table.columns
-        ]
-        return pa.table(columns, names=self.names)
+    def blocks(self) -> Iterator[tuple[range, str]]:
+        """A text file in runs of whole lines, each with its lines' numbers. Every line ends in a line feed."""
+        newlines = io.IncrementalNewlineDecoder(None, translate=True)
+        line = 1
+        rest = ""
+        for part in self._decoded():
+            text = rest + newlines.decode(part, final=not part)
+            if "\0" in text:
+                line += text.count("\n", 0, text.index("\0"))
+                advice = "Mend it, give --encoding, or save the table as CSV, Parquet or .xlsx"
+                raise InputError(f"{self.path.name}: line {line} holds bytes that are not text. {advice}.")
+            if text and not part:
+                text = text.removesuffix("\n") + "\n"
+            end = text.rfind("\n") + 1
+            rest = text[end:]
+            check_limit(self.path.name, "characters in a line", len(rest))
+            if numbers := range(line, line + _count(text.encode(), "\n")):
+                yield numbers, text[:end]
+            line = numbers.stop
 
-    def _whole(self) -> pa.Table:
-        # Numbers are read much quicker by the parser itself, but only text can show which cell is at fault.
-        with contextlib.suppress(pa.ArrowInvalid), self._arguments(self.layout.numeric - self.verbatim) as arguments:
-            return pyarrow.csv.read_csv(**arguments)
-        self.notes.clear()
-        with self._naming_the_line(), self._arguments() as arguments:
-            return pyarrow.csv.read_csv(**arguments)
-
-    def _batches(self) -> Iterator[pa.RecordBatch]:
-        with self._naming_the_line(), self._arguments() as arguments, pyarrow.csv.open_csv(**arguments) as reader:
-            yield from reader
-
-    def place(self, record: int) -> str:
-        lines = (line for line, row in self._records() if len(row) == len(self.names))
-        return f"line {next(itertools.islice(lines, record, None), '?')}"
-
-
-class ParquetSource(Source):
-    def __init__(self, path: Path, streaming: bool) -> None:
-        super().__init__(path, streaming)
-        with self._open() as stream:
-            file = pyarrow.parquet.ParquetFile(stream)
-            self.names = ["" if name.startswith("__index_level") else name.strip() for name in file.schema_arrow.names]
-            if nested := [field.name for field in file.schema_arrow if pa.types.is_nested(field.type)]:
-                raise InputError(f"{path.name}: column '{nested[0]}' holds lists or records. Give each part a column.")
-            if not streaming:
-                check_limit(path.name, "rows", file.metadata.num_rows)
-                check_limit(path.name, "cells", file.metadata.num_rows * len(self.names))
-
-    def _whole(self) -> pa.Table:
-        with self._open() as stream:
-            return pyarrow.parquet.ParquetFile(stream).read()
-
-    def _batches(self) -> Iterator[pa.RecordBatch]:
-        with self._open() as stream:
-            file = pyarrow.parquet.ParquetFile(stream, buffer_size=2**16, pre_buffer=False)
-            yield from file.iter_batches(max(1000, 2**20 // len(self.names)))
-
-
-class WorkbookSource(Source):
-    """The first sheet that holds most of the expected names."""
-
-    def __init__(self, path: Path, streaming: bool, expected: Sequence[str]) -> None:
-        from python_calamine import CalamineError
-
-        super().__init__(path, streaming)
-        with self._open() as stream:
-            with zipfile.ZipFile(stream) as archive:
-                check_limit(path.name, "bytes of unpacked workbook", sum(f.file_size for f in archive.infolist()))
-            try:
-                book = pd.read_excel(stream, None, header=None, dtype=str, na_filter=False, engine="calamine")
-            except CalamineError as error:
-                raise InputError(f"{path.name} is not a workbook: {error}. An archive must end in .zip.") from None
-        sheets = [sheet.fillna("").to_numpy().tolist() or [[]] for sheet in book.values()]
-        rows, (at, found) = max(((rows, layout.find_header(rows, expected)) for rows in sheets), key=lambda s: s[1][1])
-        self.names = layout.header_names(path.name, rows, at, found)
-        self._first, self._rows = at + 1, rows[at + 1 :]
-
-    def _whole(self) -> pa.Table:
-        columns = [[row[at] or None for row in self._rows] for at in range(len(self.names))]
-        return pa.table({str(at): pa.array(cells, pa.string()) for at, cells in enumerate(columns)})
-
-    def place(self, record: int) -> str:
-        return super().place(self._first + record)
-
-
-def open_source(path: Path, expected: Sequence[str], streaming: bool = False) -> Source:
-    with _reading(readable(path)):
-        with _unpacked(path, streaming) as stream:
-            signature = stream.read(4)
-        source: Source
-        if signature == b"PAR1":
-            source = ParquetSource(path, streaming)
-        elif signature == b"PK\x03\x04":
-            source = WorkbookSource(path, streaming, expected)
-        else:
-            source = TextSource(path, streaming, expected)
-    check_limit(path.name, "columns", len(source.names))
-    layout.check_names(path.name, source.names, expected)
-    return source
+    def check_lines(self) -> None:
+        """Refuse a text file that is too large to train on, before any of it is parsed."""
+        size = 0
+        ends = np.zeros(2, int)
+        with unpacked(self.path) as stream:
+            while not self.streaming and (block := stream.read(BLOCK)):
+                size += len(block)
+                ends += [_count(block, end) for end in "\n\r"]
+                check_size(self.path.name, int(ends.max()), len(self.names), size)
