@@ -86,10 +86,11 @@ def test_a_formula_with_no_stored_value_is_an_error(tmp_path):
         read(workbook(tmp_path, rows=[HEADER, [1, "ok"], ["=A2*2", "ok"]]))
 
 
-def test_a_cell_far_outside_the_table_is_named_as_the_cause(tmp_path):
+@pytest.mark.parametrize("far", ["XFD1048576", "C1048576"])
+def test_a_cell_far_outside_the_table_is_named_as_the_cause(far, tmp_path):
     path = workbook(tmp_path, rows=[HEADER, [1, "ok"]])
     book = openpyxl.load_workbook(path)
-    book["rows"]["XFD1048576"] = 1
+    book["rows"][far] = 1
     book.save(path)
     with pytest.raises(InputError, match="cell far outside the table"):
         read(path)
@@ -122,6 +123,10 @@ def test_string_views_and_uuids_read_as_pandas_shows_them(tmp_path):
     tag = uuid.UUID(int=2**127 + 5)
     path = parquet(tmp_path, level=pa.array(["1.5"], pa.string_view()), tag=pa.array([tag.bytes], pa.uuid()))
     assert read(path).frame.to_numpy().tolist() == [[1.5, str(tag), "ok"]]
+
+
+def test_half_precision_is_read(tmp_path):
+    assert levels(parquet(tmp_path, level=np.array([1.5], np.float16))) == [1.5]
 
 
 def test_a_nested_column_is_an_error_only_where_it_is_used(tmp_path):

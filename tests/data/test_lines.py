@@ -77,6 +77,11 @@ def test_a_last_row_that_could_be_real_is_scored(last, tmp_path):
     assert len(scored(written(tmp_path, HEADER + "".join(rows(3)) + last))) == 4
 
 
+def test_a_first_row_of_rare_categories_is_not_taken_for_units(tmp_path):
+    path = written(tmp_path, "gear,lever,tag\nR,up,first\n1,2,second\n2,3,third\n")
+    assert sum(len(frame) for frame, _ in Stream(path, {"gear": False, "lever": False}, Notation())) == 3
+
+
 @pytest.mark.parametrize("line", ["East", "#4,7,70,ok", "East;7;70;ok;fine"])
 def test_a_row_that_is_cut_short_is_named_at_prediction(line, tmp_path):
     with pytest.raises(InputError, match="line 5 has"):

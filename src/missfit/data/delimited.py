@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from missfit.data import layout
-from missfit.data.cells import USUAL_GAPS, number_pattern
+from missfit.data.cells import USUAL_GAPS, match_names, number_pattern
 from missfit.data.sources import Source
 from missfit.errors import InputError
 
@@ -42,7 +42,7 @@ class DelimitedSource(Source):
         self.names = names
         self._least = len(names) - (names[width:] == ["Comment"])  # LabVIEW writes that cell only where it has one
         self._check_quotes(head[ends[at] : ends[at + 1]], ends[at] + 1, width)
-        units = layout.count_units(below)
+        units = layout.count_units(below, match_names(self.text, names).values())
         self.left_out("line(s) of units", [end + 1 for end in ends[at + 1 : at + 1 + units]])
         self._lines_above = ends[at + 1 + units]
         mark = layout.decimal_mark(itertools.chain(*below))

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from missfit.data.cells import NUMBER_GAPS, key, number_pattern
 from missfit.errors import InputError, listed, nearest_names
@@ -87,13 +87,13 @@ def header_names(file: str, rows: Rows, at: int, found: int) -> list[str]:
     return [cell.strip() for cell in header]
 
 
-def _holds_units(row: Sequence[str], below: Rows, after_units: bool) -> bool:
+def _holds_units(row: Sequence[str], below: Rows, text: Collection[int], after_units: bool) -> bool:
     if len(row) == 1 or any(map(is_number, row)):
         return False
     words: list[str] = []
     texts: list[str] = []
-    for cell, *column in itertools.zip_longest(row, *below, fillvalue=""):
-        numeric = any(map(is_number, column))
+    for at, (cell, *column) in enumerate(itertools.zip_longest(row, *below, fillvalue="")):
+        numeric = at not in text and any(map(is_number, column))
         # A row with faulty readings shows itself by those, by an identifier, or by a category that comes again.
         again = any(map(str.isalnum, cell)) and key(cell) not in NUMBER_GAPS and cell in column
         if again or re.search(_READING if numeric else r"\d", cell.strip()):
@@ -105,11 +105,11 @@ def _holds_units(row: Sequence[str], below: Rows, after_units: bool) -> bool:
     return len(units) > len(words) / 2 and bool(texts or "".join(units).strip("-"))
 
 
-def count_units(rows: Rows) -> int:
-    """How many of the rows under a header go on describing the columns, as `bar` and `Avg` do."""
+def count_units(rows: Rows, text: Collection[int]) -> int:
+    """How many of the rows under a header go on describing the columns, as `bar` and `Avg` do outside `text`."""
     count = 0
     for at, row in enumerate(rows):
-        if _holds_units(row, rows[at + 1 :], after_units=count > 0):
+        if _holds_units(row, rows[at + 1 :], text, after_units=count > 0):
             count = at + 1
         elif filled(row):
             break

@@ -88,12 +88,14 @@ def naming_damage(path: Path) -> Iterator[None]:
         raise InputError(f"{path.name} cannot be read: {str(error).splitlines()[0][:200]}") from None
 
 
-def open_source(path: Path, wanted: Sequence[str], notation: Notation, encoding: str | None, streaming: bool) -> Source:
+def open_source(
+    path: Path, wanted: Sequence[str], text: Sequence[str], notation: Notation, encoding: str | None, streaming: bool
+) -> Source:
     """The table in a file of any format, under the header that holds most of the `wanted` names."""
     with naming_damage(readable(path)), unpacked(path) as stream:
         head = stream.read(_SIGNATURE_BYTES).replace(b"\0", b"")
         kind = next((kind for signature, kind in _SIGNATURES.items() if re.match(signature, head)), DelimitedSource)
-        source = kind(path, wanted, notation, encoding, streaming)
+        source = kind(path, wanted, text, notation, encoding, streaming)
     check_limit(path.name, "columns", len(source.names))
     check_names(path.name, source.names, wanted)
     return source
@@ -114,7 +116,8 @@ def read_labelled(
     `text` names columns to read as text; `numeric` gives a test file the training file's names and types.
     A frame's index of numbers is left out, unless one of these or `asked` names it.
     """
-    source = open_source(path, [target] if target else [], notation, encoding, streaming=False)
+    wanted = [target] if target else []
+    source = open_source(path, wanted, [*text, *wanted], notation, encoding, streaming=False)
     names = source.names
     named = [name for name in names if name and name not in source.index]
     target = find_column(target or ("class" if "class" in named else named[-1]), names, path.name)
@@ -133,13 +136,13 @@ def read_labelled(
         raise InputError(f"{path.name} has no rows with a label in '{target}'.")
     # A test file's columns take the training file's spelling.
     spelt = {at: name for name, at in cells.match_names(list(numeric or ()), names).items()}
-    wanted = cells.match_names([*kinds, *asked], names).values()
+    needed = cells.match_names([*kinds, *asked], names).values()
     columns = {}
     for at, name in sorted(enumerate(names), key=lambda column: column[1] == target):
         column = table.column(at)
         if pa.types.is_nested(column.type) and not unused(name):
             raise InputError(f"{path.name}: column '{name}' holds lists or records. Name it under --ignore.")
-        if name in source.index and cells.holds_numbers(column) and at not in wanted and not unused(name):
+        if name in source.index and cells.holds_numbers(column) and at not in needed and not unused(name):
             source.note(f"left out '{name}', which is the frame's index")
         elif name:
             columns[spelt.get(at, name)] = column

@@ -66,6 +66,8 @@ class Source(ABC):
 
     path: Path
     expected: Sequence[str]
+    text: Sequence[str]
+    """Columns that are known to hold categories."""
     notation: Notation
     encoding: str | None
     streaming: bool

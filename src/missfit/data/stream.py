@@ -23,7 +23,8 @@ class Stream:
         extra: Sequence[str] = (),
         encoding: str | None = None,
     ) -> None:
-        self._source = open_source(path, list(numeric), notation, encoding, streaming=True)
+        text = [name for name, number in numeric.items() if not number]
+        self._source = open_source(path, list(numeric), text, notation, encoding, streaming=True)
         self._numeric = numeric
         self.names = self._source.names
         self.notes = self._source.notes

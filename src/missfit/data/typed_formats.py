@@ -24,6 +24,9 @@ from missfit.data.sources import BATCH_CELLS, Source, unpacked
 from missfit.errors import InputError, listed
 
 _BATCH_BYTES = 2**26
+_PLAINER_TYPES = {pa.string_view(): pa.string(), pa.float16(): pa.float32()}
+_SPARSE_CELLS = 10**6
+_FAR_CELL = "Delete any cell far outside the table"
 _BARE_FORMULA = re.compile(rb'c r="(\w+)"(?![^>]*"str")[^>]*>\s*<f\b[^>]*(/>|>[^<]*</f>)\s*(<v ?/>|<v></v>)?\s*</c>')
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _ARFF_COMMENT = re.compile(rf"({_QUOTED})|%.*")
@@ -41,7 +44,7 @@ class ParquetSource(Source):
         self.names = ["" if name.startswith("__index_level") else name.strip() for name in schema.names]
         self.index = [name for name in self.names if name in (schema.pandas_metadata or {}).get("index_columns", ())]
         self.notation = self.notation.for_file(".")
-        self._schema = pa.schema(f.with_type(pa.string()) if f.type == pa.string_view() else f for f in schema)
+        self._schema = pa.schema(f.with_type(_PLAINER_TYPES.get(f.type, f.type)) for f in schema)
         groups = [self._metadata.row_group(at) for at in range(self._metadata.num_row_groups)]
         chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
         # One long text can stand in every row. Left in its dictionary, it is measured before it is unpacked.
@@ -82,15 +85,18 @@ class WorkbookSource(Source):
 
     def __post_init__(self) -> None:
         with unpacked(self.path) as stream, zipfile.ZipFile(stream) as archive:
-            check_limit(self.path.name, "bytes of unpacked workbook", sum(f.file_size for f in archive.infolist()))
+            size = sum(part.file_size for part in archive.infolist())
+            check_limit(self.path.name, "bytes of unpacked workbook", size)
             try:
                 stream.seek(0)
                 book = CalamineWorkbook.from_filelike(stream)
                 shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
                 sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in shown}
             except CalamineError as error:
-                advice = "Delete any cell far outside the table" if "limit" in str(error) else "An archive ends in .zip"
+                advice = _FAR_CELL if "limit" in str(error) else "An archive ends in .zip"
                 raise InputError(f"{self.path.name} cannot be read as a workbook: {error}. {advice}.") from None
+            if far := [name for name, s in sheets.items() if s.height * s.width > max(size, _SPARSE_CELLS)]:
+                raise InputError(f"{self.path.name}: sheet '{far[0]}' is vast and nearly empty. {_FAR_CELL}.")
             frames = self._tables({name: sheet.to_python(skip_empty_area=False) for name, sheet in sheets.items()})
             self._check_formulas(archive, frames)
         self._frame = pd.concat(frames).fillna("")
@@ -110,7 +116,8 @@ class WorkbookSource(Source):
         for name, (at, _) in headers.items():
             own = cells.match_names([*filter(None, self.names)], [cell.strip() for cell in heads[name][at]])
             if len(own) == layout.filled(self.names) == layout.filled(heads[name][at]):
-                if units := layout.count_units(heads[name][at + 1 :]):
+                text = cells.match_names(self.text, heads[name][at]).values()
+                if units := layout.count_units(heads[name][at + 1 :], text):
                     self.note(f"left out {units} row(s) of units, from sheet '{name}', row {at + 2}")
                 frame = pd.DataFrame(sheets[name], dtype=object).iloc[at + 1 + units :]
                 order = [own.get(column, position) for position, column in enumerate(self.names)]
