@@ -37,3 +37,41 @@ def dataset(frame, **settings):
 def saved(frame, path):
     frame.to_csv(path, index=False)
     return str(path)
+
+
+def sensors(values):
+    return pd.DataFrame(np.round(values, 3)).add_prefix("s")
+
+
+def labelled(frame, failed):
+    return frame.assign(state=np.where(failed, "fail", "ok"))
+
+
+def noise(rows=600, seed=0, rate=0.15):
+    """Nothing to learn."""
+    rng = np.random.default_rng(seed)
+    return labelled(sensors(rng.normal(size=(rows, 5))), rng.random(rows) < rate)
+
+
+def machines(count=40, rows_each=20, seed=0):
+    """Nothing to learn, but each machine has readings of its own and one label. The column `machine` counts them."""
+    rng = np.random.default_rng(seed)
+    machine = np.repeat(np.arange(count), rows_each)
+    readings = rng.normal(size=(count, 4))[machine] + 0.2 * rng.normal(size=(len(machine), 4))
+    return labelled(sensors(readings).assign(machine=machine), (rng.permutation(count) < 0.3 * count)[machine])
+
+
+def episodes(rows=1200, seed=0):
+    """Nothing to learn, but the sensors wander and failures last for a while. The column `day` dates the rows."""
+    rng = np.random.default_rng(seed)
+    frame = sensors(0.3 * rng.normal(size=(rows, 4)).cumsum(axis=0) + 0.1 * rng.normal(size=(rows, 4)))
+    days = pd.date_range("2020-01-01", periods=rows).strftime("%Y-%m-%d")
+    return labelled(frame.assign(day=days), (np.arange(rows) // 25 + seed) % 4 == 1)
+
+
+def risks(rows, seed=0, bias=-5.2):
+    """Independent rows whose chance of failure, about 1 in 45, follows two of four sensors."""
+    rng = np.random.default_rng(seed)
+    readings = rng.normal(size=(rows, 4))
+    odds = np.exp(bias + 1.6 * readings[:, 0] + readings[:, 1])
+    return labelled(sensors(readings), rng.random(rows) < odds / (1 + odds))

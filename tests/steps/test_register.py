@@ -83,6 +83,8 @@ def contest(tmp_path_factory):
 
     def rule(challenger, champion):
         ours, split, settings = entrant(challenger[0], **challenger[1])
+        # `ignore` only shapes the two models here. Passed on, it would take those columns from the champion too.
+        settings = settings.model_copy(update={"ignore": ()})
         return promotion.rule(ours, entrant(champion[0], **champion[1])[0], split, settings)
 
     return rule

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from tables import saved
+from tables import boilers, saved
 
 
 @pytest.fixture
@@ -85,3 +85,43 @@ def test_monitor_exits_3_and_names_the_sensor(finished, rows, tmp_path, factor, 
     assert f"{kind}: pressure" in finished.missfit("monitor", finished.model, path, status=3).out
     run = finished.runs("command")[0]
     assert (run.info.status, run.data.metrics["drift"]) == ("FINISHED", 1)
+
+
+@pytest.fixture(scope="module")
+def trucks(new_folder):
+    """A model whose training rows came forty to a machine."""
+    folder = new_folder()
+    frame = boilers(4000).assign(tag=[f"T{at % 100}" for at in range(4000)])
+    options = ["--target", "state", "--classifiers", "logistic", "--trials", "1", "--model-name", "m"]
+    folder.missfit("run", "--train", saved(frame, folder / "t.csv"), *options)
+    return lambda batch, status: (
+        folder.missfit("monitor", "models:/m@champion", saved(batch, folder / "batch.csv"), status=status).out
+    )
+
+
+NUMBERS = dict.fromkeys(["pressure", "heat", "flow", "hours"], np.nan)
+
+
+@pytest.mark.parametrize(
+    "batch",
+    [
+        boilers(500, seed=1).assign(tag="T1", **NUMBERS),
+        boilers(1, seed=1).assign(**NUMBERS),
+        boilers(20, seed=1).assign(tag="T1", pressure=np.nan),
+        boilers(60, seed=1).drop(columns=["tag", "pressure"]),
+    ],
+    ids=["one machine", "one row", "one sensor", "absent, and no names"],
+)
+def test_a_dead_sensor_is_drift_however_few_the_machines(trucks, batch):
+    assert "dead sensor: pressure" in trucks(batch.drop(columns="state"), 3)
+
+
+def test_one_dead_machine_among_many_is_named(trucks):
+    batch = boilers(1000, seed=1).assign(tag=[f"T{at % 100}" for at in range(1000)])
+    batch.loc[batch["tag"] == "T7", list(NUMBERS)] = np.nan
+    assert "dead machine: every number is missing on T7" in trucks(batch, 3)
+
+
+def test_a_batch_too_small_to_judge_says_so(trucks):
+    out = trucks(boilers(200, seed=1).assign(tag="T1"), 0)
+    assert "too small to judge" in out and "no drift" not in out

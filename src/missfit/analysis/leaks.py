@@ -147,14 +147,18 @@ def suspects(data: Dataset, telling: dict[str, float]) -> dict[str, str]:
 
 
 def shared_rows(split: Split) -> int:
-    """Test rows that are copies of training rows. Healthy rows may be alike, so some failure must be among them."""
+    """Test rows that are copies of training rows.
+
+    Where training rows repeat each other too, healthy machines may simply read alike, so a failure must be among them.
+    """
     description = split.description
     columns = [name for name in (*description.roles.sensors, description.roles.group) if name in split.test]
     both = pd.concat([split.train[columns], split.test[columns]], ignore_index=True)
     classes = np.r_[description.classes(split.train), description.classes(split.test)]
-    copied = originals(both, classes)[len(split.train) :] < len(split.train)
-    failed = classes[len(split.train) :] != np.bincount(classes).argmax()
-    return int(copied.sum()) if (copied & failed).any() else 0
+    first, border = originals(both, classes), len(split.train)
+    copied, failed = first[border:] < border, classes[border:] != np.bincount(classes).argmax()
+    repeats = (first[:border] != np.arange(border)).any()
+    return 0 if repeats and not (copied & failed).any() else int(copied.sum())
 
 
 def shared_machines(split: Split) -> int:

@@ -87,9 +87,9 @@ class _Probe:
         """Sensors by which the rows are merely sorted. Cutting them in that order would cut their range."""
         found, failed = [], self.failed[order]
         for name in self.sensors:
-            column = self.frame[name].iloc[order].dropna()
-            if column.dtype.kind == "f" and (column.is_monotonic_increasing or column.is_monotonic_decreasing):
-                auc = (self.frame[name].iloc[order].rank(pct=True)[failed].mean() - 0.5) / (1 - failed.mean()) + 0.5
+            column = self.frame[name].iloc[order]
+            if column.dtype.kind == "f" and _is_sorted(column[failed]) and _is_sorted(column[~failed]):
+                auc = (column.rank(pct=True)[failed].mean() - 0.5) / (1 - failed.mean()) + 0.5
                 found += [name] if abs(auc - 0.5) >= SMOOTH else []
         return found
 
@@ -112,6 +112,11 @@ class _Probe:
             return drop
         again = self._drop(rows, sorted_by, together, by_fold=False)
         return drop if again and again.likely else None
+
+
+def _is_sorted(column: pd.Series) -> bool:
+    present = column.dropna()
+    return bool(present.is_monotonic_increasing or present.is_monotonic_decreasing)
 
 
 def _stretch_folds(progress: np.ndarray) -> list[Fold]:
