@@ -63,7 +63,7 @@ def assert_unexposed(folder, result):
 @pytest.mark.parametrize(
     "arguments",
     [
-        ["run", "--store", "postgresql://me:{}@127.0.0.1/a", "extra"],
+        ["run", "demo", "--store", "postgresql://me:{}@127.0.0.1/a"],
         ["run", "--trials", "postgresql://127.0.0.1/a?password={}"],
         ["run", "postgresql://me@corp:{}@127.0.0.1/a"],
         ["run", "--train", "https://:{}@127.0.0.1/t.csv", "--target", "state"],

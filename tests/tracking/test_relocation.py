@@ -85,9 +85,10 @@ def test_a_new_store_in_a_folder_with_a_percent_sign_stays_in_it(at, tmp_path, m
     assert list(folder.path.glob("mlruns/0/*/artifacts/profile.json"))
 
 
-def test_a_folder_that_moved_without_its_files_writes_nothing_to_the_old_place(trained, at, tmp_path):
-    first = at(shutil.copytree(trained.path, tmp_path / "first"))
-    answers(first)
+def test_a_folder_that_moved_without_its_files_writes_nothing_to_the_old_place(new_folder, at, tmp_path):
+    first = new_folder()
+    saved(boilers(), first / "t.csv")
+    first.missfit(*PREPROCESS)
     shutil.rmtree(first / "mlruns")
     renamed = at(first.path.rename(tmp_path / "second"))
     renamed.missfit(*PREPROCESS, "--ignore", "heat")
