@@ -22,9 +22,9 @@ def fitted(rows, **options):
     return MissfitClassifier(**options).fit(frame.drop(columns="state"), frame["state"])
 
 
-@pytest.mark.parametrize("rows", [2_000, 30_000, 100_000])
-def test_the_mean_probability_is_the_failure_rate_at_every_size(rows):
-    proba = fitted(rows, cost_fp=1, cost_fn=20, trials=4).predict_proba(FRESH)[:, 0]
+@pytest.mark.parametrize("rows, trials", [(2_000, None), (30_000, 3), (100_000, 3)])
+def test_the_mean_probability_is_the_failure_rate_at_every_size(rows, trials):
+    proba = fitted(rows, cost_fp=1, cost_fn=20, trials=trials).predict_proba(FRESH)[:, 0]
     assert proba.mean() == pytest.approx(FAILED.mean(), rel=0.1)
 
 

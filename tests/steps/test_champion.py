@@ -55,8 +55,8 @@ def with_signal(frame):
     "frame, loose, strict",
     [
         (with_signal(machines(60, 20)), ["--group", "none"], ["--group", "machine"]),
-        (with_signal(episodes()), ["--time", "none"], ["--time", "day"]),
-        (with_signal(episodes()).drop(columns="day"), ["--time", "none"], []),
+        (with_signal(episodes(2400)), ["--time", "none"], ["--time", "day"]),
+        (with_signal(episodes(2400)).drop(columns="day"), ["--time", "none"], []),
     ],
     ids=["machines", "dates", "file order"],
 )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -49,12 +49,18 @@ class Member:
         rows: Rows,
         counts: np.ndarray,
         seed: int,
+        weight: float = 1.0,
     ) -> Member:
-        """`rows` are already prepared; `counts` are the classes' sizes in the table that they come from."""
+        """`rows` are already prepared; `counts` are the classes' sizes in the table that they come from.
+
+        Each row counts for `weight` against the classifier's penalty.
+        """
         family = FAMILIES[recipe.classifier]
         if len(rows.codes) > family.most_rows:
             rows = rows.take(thin(rows.codes, family.most_rows, np.random.default_rng(seed))[0])
         rows = rebalanced(rows.as_numbers(_inputs(recipe, preparation, checks, rows.values)), recipe.imbalance, seed)
+        if weight != 1:
+            rows = replace(rows, weights=weight * (np.ones(len(rows.codes)) if rows.weights is None else rows.weights))
         classifier = family.build(seed=seed, **(family.defaults | recipe.hyperparameters))
         if recipe.treatment in WRAPPERS:
             classifier = WRAPPERS[recipe.treatment](classifier)

@@ -91,14 +91,21 @@ class Bench:
     def _prepared_validation(self, fold: int, intake: Intake) -> np.ndarray:
         return self._once(Bench._preparation, fold, intake)(self.validation(fold))
 
-    def fit(self, recipe: Recipe, fold: int) -> Member:
+    def fit(self, recipe: Recipe, fold: int, weight: float = 1.0) -> Member:
         rows = self._once(Bench._prepared_training, fold, recipe.intake, recipe.masked)
         counts = table_counts(self.data, self.folds[fold][0])
         checks = self._once(Bench._cross_checks, fold, recipe.intake) if recipe.cross_checks else None
-        return Member.of(recipe, self._once(Bench._preparation, fold, recipe.intake), checks, rows, counts, self.seed)
+        return Member.of(
+            recipe, self._once(Bench._preparation, fold, recipe.intake), checks, rows, counts, self.seed, weight
+        )
 
-    def fit_to_keep(self, recipe: Recipe, fold: int) -> Member:
-        member = self.fit(recipe, fold)
+    def fit_to_keep(self, recipe: Recipe, fold: int, fold_share: float = 1.0) -> Member:
+        """The final fit, of a recipe that was calibrated on folds that learnt from `fold_share` of these rows.
+
+        Against the same penalty, more rows give sharper scores than the calibration expects. So together they weigh
+        what a fold's rows did. Masked copies are too many for the penalty to tell.
+        """
+        member = self.fit(recipe, fold, 1.0 if recipe.masked else fold_share)
         return replace(member, classifier=member.classifier.compact())
 
     def score(self, recipe: Recipe, fold: int) -> FoldResult:

@@ -162,8 +162,9 @@ def search(
         judge, pick = _on_all_rows(data, pick, settings, workers)
     metrics = judge.metrics(pick.verdict)
     _check_limits(settings, metrics)
+    fold_share = float(np.mean([len(fit) for fit, _ in judge.bench.folds])) / len(data.codes)
     with workers.sharing(Bench.of_all_rows(data, settings.outage, settings.seed)) as pool:
-        members = list(pool.map(Bench.fit_to_keep, [(trial.recipe, 0) for trial in pick.trials]))
+        members = list(pool.map(Bench.fit_to_keep, [(trial.recipe, 0, fold_share) for trial in pick.trials]))
     table = judge.outcome(pick.verdict, judge.undamaged).table(judge.weights[judge.undamaged])
     model = assemble(data, members, judge, pick.verdict, _screen(judge, pick.trials, pick.verdict))
     return Search(model, trials, winner, single, blend, metrics, table, useful, tuning.study, notes)

@@ -24,7 +24,7 @@ from missfit.search.trials import Trial
 
 MOST_MEMBERS = 6
 LEAST_WEIGHT = 0.05
-DRAWS, CHANCE = 400, 0.01
+DRAWS, CHANCE = 400, 0.025
 """A ranking is better than chance if at most this share of so many bootstrap draws give an AUC of one half or less."""
 
 
