@@ -132,4 +132,5 @@ def test_the_whole_pipeline_runs_against_a_server_on_postgresql(postgres, new_fo
         assert "not promoted" in team.missfit(*run.split(), "--trials", "1", "--out", "other").out
         assert_server_equals_predict(team, sys.executable, free_port())
         team.missfit("monitor", team.model, "test.csv")
-    assert sorted(study.n_trials for study in optuna.get_all_study_summaries(f"{postgres}/optuna")) == [1, 5]
+    (study,) = optuna.get_all_study_summaries(f"{postgres}/optuna")  # the shorter search is the start of the longer
+    assert study.n_trials == 5
