@@ -190,9 +190,10 @@ def test_rows_that_end_in_carriage_returns_count_towards_the_limit(tmp_path):
 
 
 @capped
-def test_a_small_parquet_file_that_unpacks_to_6_gb_is_refused_in_training_and_scored_in_batches(tmp_path):
+@pytest.mark.parametrize("as_category", [False, True])
+def test_a_small_parquet_file_that_unpacks_to_6_gb_is_refused_in_training_and_scored_in_batches(as_category, tmp_path):
     texts = pa.DictionaryArray.from_arrays(np.arange(60_100).clip(99, 100) - 99, ["short", "x" * 10**5])
-    table = pa.table({"level": np.ones(len(texts)), "remark": texts, "state": ["ok"] * len(texts)})
-    pq.write_table(table, tmp_path / "t.parquet", store_schema=False, write_statistics=False)
+    table = pa.table({"remark": texts, "level": np.ones(len(texts)), "state": ["ok"] * len(texts)})
+    pq.write_table(table, tmp_path / "t.parquet", store_schema=as_category, write_statistics=False)
     assert "bytes unpacked" in within_2_gb(TRAINING, tmp_path / "t.parquet")
     assert within_2_gb(SCORING, tmp_path / "t.parquet") == "60100\n"

@@ -50,7 +50,8 @@ class ParquetSource(Source):
         # One long text can stand in every row. Left in its dictionary, it is measured before it is unpacked.
         undone = {chunk.path_in_schema for chunk in chunks if "DELTA" in str(chunk.encodings)}
         texts = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
-        self._packed = [f.name for f in self._schema if f.type in texts and f.name not in undone]
+        kinds = {f.name: f.type.value_type if pa.types.is_dictionary(f.type) else f.type for f in self._schema}
+        self._packed = [name for name, kind in kinds.items() if kind in texts and name not in undone]
         self._size = sum(max(chunk.total_uncompressed_size, 8 * chunk.num_values) for chunk in chunks)
         if not self.streaming:
             check_size(self.path.name, self._metadata.num_rows, len(self.names), self._size)
