@@ -24,7 +24,6 @@ dependencies:
       - pyyaml>=6
       - scikit-learn>=1.9,<1.10
       - scipy>=1.15
-      - skops>=0.16
       - sqlalchemy>=2
       - threadpoolctl>=3.5
       - xgboost-cpu>=3.2,<4; sys_platform != 'darwin'

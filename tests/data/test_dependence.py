@@ -111,6 +111,9 @@ def with_counter(frame):
         boilers(600).sort_values("pressure"),
         risks(3000, bias=-3).sort_values(["state", "s0"]),
         with_counter(noise()),
+        risks(2000, bias=-2).eval("s1 = 40_000 + 1000 * s1"),
+        risks(2000, bias=-2).eval("s2 = s1 + s2 / 5").eval("s1 = 1.76e9 + 1000 * s1"),
+        risks(2000, bias=-2).sort_values("s1"),
     ],
 )
 def test_independent_rows_keep_the_row_split(split_of, frame):

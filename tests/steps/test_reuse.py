@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 import sys
-import tarfile
 from pathlib import Path
 
 import optuna
@@ -143,3 +142,20 @@ def test_a_caption_refits_nothing_and_a_new_library_refits_all(folder, tmp_path)
     (tmp_path / "scipy-99.dist-info").mkdir()
     (tmp_path / "scipy-99.dist-info/METADATA").write_text("Name: scipy\nVersion: 99\n")
     assert len(run()) == 5 and len(folder.runs("grid")) == 16
+
+
+def test_a_store_of_the_first_release_goes_on_from_its_runs_and_defends_its_champion(new_folder, tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "fixtures/store-0.1.0.tar.xz", tmp_path, filter="data")
+    folder = new_folder(f"sqlite:///{tmp_path / 'mlflow.db'}")
+    steps = {run.info.run_name: run.info.run_id for run in folder.runs("step")}
+    assert folder.missfit("run", "--run-id", steps["register"], "--out", "old").out.count("reusing") == 5
+    assert read(folder / "old/summary.json")["model_uri"] == "models:/boilers/1"
+    for step in ("preprocess", "train", "tune", "evaluate"):
+        out = folder.missfit("run", "--run-id", steps[step], "--model-name", f"from-{step}", "--out", step).out
+        assert f"{step}: reusing run {steps[step]}" in out or step == "evaluate"
+        assert "was promoted" in out
+    assert read(folder / "tune/summary.json")["test"] == read(folder / "old/summary.json")["test"]
+    options = ["--target", "state", "--classifiers", "logistic", "--trials", "1", "--model-name", "boilers"]
+    out = folder.missfit("run", "--train", tmp_path / "boilers.csv", *options).out
+    assert f"On {read(folder / 'old/summary.json')['test']['rows']} rows new to both" in out
+    folder.missfit("monitor", "models:/boilers/1", tmp_path / "boilers.csv")

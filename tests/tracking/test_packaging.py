@@ -60,7 +60,7 @@ def trained(new_folder):
     folder = new_folder()
     relays().to_csv(folder / "relays.csv", index=False)
     options = "--train relays.csv --target state --categorical mode --gaps absent --model-name relays --trials 1"
-    options += " --time none --classifiers logistic --treatments mean --workers 1"
+    options += " --classifiers logistic --treatments mean --workers 1"
     folder.missfit("run", *options.split())
     with folder.entered():
         folder.pyfunc = mlflow.pyfunc.load_model(URI)

@@ -70,7 +70,8 @@ def _among_its_times(champion: Fingerprints, challenger: Fingerprints, split: Sp
         assert times is not None
         order = np.argsort(times, kind="stable")
         dense = same[order] & (np.cumsum(same[order]) >= INTERLEAVED * np.arange(1, len(order) + 1))
-        among |= times <= times[order][dense].max(initial=-np.inf)
+        if dense.any():
+            among |= times <= times[order][dense].max()
     return among
 
 

@@ -37,7 +37,7 @@ ONE_LABEL, MANY_NAMES, FAILING_NAMES = 0.6, 10, 3
 """Without that, a column names machines only if its many values each have about one label, and several fail."""
 SETTING_DROP = 0.15
 """A column that looks like a setting needs that likeness of labels, and a drop in AUC of this size."""
-SMOOTH = 0.2
+SMOOTH = 0.1
 """A column whose own AUC is this far from one half tells the label by its level, as a sensor does."""
 
 
@@ -93,10 +93,11 @@ class _Probe:
                 found += [name] if abs(auc - 0.5) >= SMOOTH else []
         return found
 
-    def by_time(self, times: np.ndarray) -> Drop | None:
+    def by_time(self, times: np.ndarray, column: str | None = None) -> Drop | None:
         """The drop, if clear, when each class is cut in order: a file that is only sorted by its label is no series.
 
         Rows sorted by their risk drop under that cut too, but not when both classes are cut at the same places.
+        A `column` of numbers that gives the times may be a sensor after all, so it takes no part, and both must be clear.
         """
         rows = self._sample(np.floor(within_class(times, self.classes) * STRETCHES))
         times, failed = times[rows], self.failed[rows]
@@ -104,14 +105,16 @@ class _Probe:
         if len(each_class) < 2 or not all(0 < failed[held].mean() < 1 for _, held in each_class):
             return None
         sorted_by = self._sorted_sensors(rows[np.argsort(times, kind="stable")])
+        doubtful = column in self.sensors
+        sorted_by += [str(column)] if doubtful else []
         drop = self._drop(rows, sorted_by, each_class, by_fold=True)
         if not drop or not drop.clear:
             return None
         together = _stretch_folds(within_class(times, np.zeros(len(rows))))
         if not all(0 < failed[fit].mean() < 1 for fit, _ in together):
-            return drop
+            return None if doubtful else drop
         again = self._drop(rows, sorted_by, together, by_fold=False)
-        return drop if again and again.likely else None
+        return drop if again and (again.clear if doubtful else again.likely) else None
 
 
 def _is_sorted(column: pd.Series) -> bool:
@@ -173,7 +176,7 @@ def _find_dates(probe: _Probe) -> tuple[str, np.ndarray, Drop] | None:
     for name in sorted(dated, key=lambda name: name in probe.sensors)[:MOST_TRIED]:
         with contextlib.suppress(InputError):  # dates that cannot be read order nothing
             times = moments(probe.frame[name])
-            if drop := probe.by_time(times):
+            if drop := probe.by_time(times, name):
                 return name, times, drop
     return None
 
@@ -209,7 +212,7 @@ def _measured(probe: _Probe, roles: Roles, settings: DataSettings) -> tuple[Role
             machines = machine_codes(probe.frame[group])
             if _one_after_another(machines, times) and _spread_in_time(times, probe.classes, settings.test_share):
                 return replace(roles, group=group, time=time, split="machines in time"), why
-            if not (stricter := replace(probe, units=machines).by_time(times)):
+            if not (stricter := replace(probe, units=machines).by_time(times, time)):
                 return plain
             drop = stricter
     else:

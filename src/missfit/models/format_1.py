@@ -62,6 +62,7 @@ _CONSTANTS: dict[str, dict[str, Any]] = {
     "grown_forest": {"prior_votes": 0.5},
     "knn": {"prior_votes": 0.1},
     "known_patterns": {"familiar": 0.02},
+    "member": {"floor": 1e-7},
     "neighbourhood": {"decimals": 9},
     "regression": {"exact_up_to_": 56, "gradient_steps_": 12},
     "standard_scale": {"limit": 1e6},

@@ -39,6 +39,8 @@ class Member:
     classifier: Classifier
     shift: np.ndarray
     """Undoes, in log-odds, what sampling and weights did to the class shares."""
+    floor: float = 1e-7
+    """The least probability that the classifier is believed."""
 
     @classmethod
     def of(
@@ -69,5 +71,5 @@ class Member:
     def log_odds(self, prepared: np.ndarray) -> np.ndarray:
         """Of each class but the first, against the first."""
         proba = self.classifier.proba(_inputs(self.recipe, self.preparation, self.checks, prepared))
-        logs = np.log(np.maximum(proba, 1e-7))
+        logs = np.log(np.maximum(proba, self.floor))
         return logs[:, 1:] - logs[:, :1] + self.shift

@@ -23,6 +23,7 @@ from missfit.settings import (
     Settings,
 )
 from missfit.steps.code import code_version, drawing_version, fitting_version, results_version
+from missfit.tracking.packaging import has_files
 from missfit.tracking.registry import Registered
 from missfit.tracking.runs import KEY, KIND, Run, Tracker
 
@@ -135,9 +136,11 @@ class Job:
             made.add(ROWS)
         if not made <= set(run.artifacts()):
             return False
-        return step != "register" or bool(
-            Registered(self.tracker.client, str(self.settings.model_name)).version_from(run.id)
-        )
+        if step != "register":
+            return True
+        registered = Registered(self.tracker.client, str(self.settings.model_name))
+        version = registered.version_from(run.id)
+        return version is not None and has_files(registered.uri(version))
 
     def _result_key(self, step: str) -> str:
         section = self.settings.section(STEPS[step])

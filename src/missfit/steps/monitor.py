@@ -20,6 +20,7 @@ from missfit.metrics.confusion import confusion
 from missfit.metrics.scores import decide
 from missfit.models.baseline import Tally
 from missfit.models.storage import Saved
+from missfit.redaction import without_passwords
 from missfit.report import drift_figures, pages
 from missfit.report.canvas import save
 from missfit.report.words import number, rate
@@ -28,7 +29,7 @@ from missfit.steps.outputs import OutFolder
 from missfit.steps.predict import open_stream
 from missfit.tracking.packaging import load_model
 from missfit.tracking.runs import Tracker
-from missfit.tracking.store import require_store, without_passwords
+from missfit.tracking.store import require_store
 
 log = logging.getLogger(__name__)
 DRIFT = 3

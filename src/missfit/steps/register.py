@@ -67,7 +67,7 @@ def _ruling(job: Job, model: DecisionModel, registered: Registered, version: str
 def perform(job: Job, run: Run, folder: Path) -> None:
     stored = job.output("tune", "model")
     model, registered = load(stored).model, Registered(job.tracker.client, str(job.settings.model_name))
-    with job.tracker.turn(run, f"the model '{registered.name}'"):
+    with job.tracker.turn(run, registered.resource):
         registered.create()
         # A version appears only once its model is logged whole, and an alias only after that.
         version = registered.version_from(run.id)

@@ -102,7 +102,8 @@ def log_model(run: Run, model: DecisionModel, stored: Path) -> str:
     return str(logged.model_id)
 
 
-def _has_files(uri: str) -> bool:
+def has_files(uri: str) -> bool:
+    """Whether the store still holds the files of the model at this URI."""
     try:
         return bool(mlflow.artifacts.list_artifacts(uri))
     except MlflowException as error:
@@ -114,7 +115,7 @@ def _has_files(uri: str) -> bool:
 def _download(uri: str, folder: str) -> Path:
     # A failed download does not say whether the files are gone or the store refused. A listing does.
     try:
-        if _has_files(uri):
+        if has_files(uri):
             return Path(mlflow.artifacts.download_artifacts(uri, dst_path=folder))
     except (InputError, MlflowException, ImportError):  # `explaining_failures` has words for the last two
         raise
