@@ -7,10 +7,11 @@ dependencies:
   - pip
   - pip:
       - cachetools>=6
-      - beautifulsoup4>=4.13
+      - chardet>=7.8
       - filelock>=3.16
       - imbalanced-learn>=0.14.2
       - jinja2>=3.1
+      - liac-arff>=2.5
       - matplotlib>=3.10
       - mlflow>=3.19,<4
       - numba>=0.63
@@ -20,7 +21,7 @@ dependencies:
       - psutil>=6
       - pyarrow>=22
       - pydantic>=2.10
-      - python-calamine>=0.5
+      - python-calamine>=0.12
       - pyyaml>=6
       - scikit-learn>=1.9,<1.10
       - scipy>=1.15

@@ -2,16 +2,13 @@ import contextlib
 import importlib.util
 import json
 import os
-import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import optuna
 import pandas as pd
-import pytest
 import requests
 from tables import boilers, saved
 
@@ -81,28 +78,6 @@ def test_the_champion_serves_from_its_own_requirements_without_missfit(
     for module in ("missfit", "optuna", "numba", "imblearn"):
         assert subprocess.run([python, "-c", f"import {module}"], cwd=tmp_path, capture_output=True).returncode
     assert_server_equals_predict(finished, python, free_port())
-
-
-@pytest.fixture
-def postgres(need, free_port):
-    need(importlib.util.find_spec("psycopg2"), "psycopg2, the extra `postgres`")
-    programs = need(sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), "PostgreSQL")[-1].parent
-    port, user = free_port(), "postgres" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
-    with tempfile.TemporaryDirectory() as home:
-        if user:
-            shutil.chown(home, user)
-
-        def run(program, *arguments):
-            subprocess.run([programs / program, *arguments], user=user, cwd=home, check=True, stdout=subprocess.DEVNULL)
-
-        run("initdb", "-D", "data", "-U", "team", "-A", "trust", "-E", "UTF8", "--no-sync")
-        run("pg_ctl", "start", "-w", "-D", "data", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {home} -F")
-        try:
-            for name in ("mlflow", "optuna"):
-                run("createdb", "-h", home, "-p", str(port), "-U", "team", name)
-            yield f"postgresql+psycopg2://team@127.0.0.1:{port}"
-        finally:
-            run("pg_ctl", "stop", "-m", "immediate", "-D", "data")
 
 
 def test_the_whole_pipeline_runs_against_a_server_on_postgresql(postgres, new_folder, free_port, monkeypatch):

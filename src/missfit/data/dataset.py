@@ -182,6 +182,7 @@ def read_training(path: Path, settings: DataSettings) -> Table:
         text_columns(settings),
         lambda name: is_ignored(name, settings),
         encoding=settings.encoding,
+        asked=[settings.time] if settings.time else [],
     )
 
 

@@ -97,7 +97,7 @@ class _Probe:
         """The drop, if clear, when each class is cut in order: a file that is only sorted by its label is no series.
 
         Rows sorted by their risk drop under that cut too, but not when both classes are cut at the same places.
-        A `column` of numbers that gives the times may be a sensor after all, so it takes no part, and both must be clear.
+        A `column` of numbers that gives the times may be a sensor, so it takes no part, and both must be clear.
         """
         rows = self._sample(np.floor(within_class(times, self.classes) * STRETCHES))
         times, failed = times[rows], self.failed[rows]

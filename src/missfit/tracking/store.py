@@ -124,7 +124,9 @@ def explaining_failures() -> Iterator[None]:
             raise ServiceError(
                 f"The disk that holds {tracking_uri()} is full. Free some space and run this again."
             ) from None
-        if "Max retries exceeded" in str(error):
+        if refusals := re.search(r"too many (\d+) error responses", str(error)):
+            reason = f"the server keeps answering with status {refusals[1]}. Run this again later"
+        elif "Max retries exceeded" in str(error):
             reason = "the server does not answer. Start it, or correct MLFLOW_TRACKING_URI"
         raise ServiceError(f"The MLflow store at {tracking_uri()} cannot be used: {reason}") from None
 
