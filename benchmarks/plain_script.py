@@ -17,7 +17,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier
 
-from missfit.data.splits import Fold, thin
+from missfit.data.sampling import thin
+from missfit.data.splits import Fold
 from missfit.models.families import FAMILIES
 from missfit.models.recipe import Recipe
 

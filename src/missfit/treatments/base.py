@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from missfit.treatments.matrix import OneHot, Rows
 
@@ -152,12 +152,14 @@ class Linear(Classifier):
         return proba
 
 
-def _weights_argument(estimator: Any) -> str:
-    """The name under which `fit` takes row weights. A pipeline hands them to its last step."""
+def _weights_argument(estimator: Any, weights: np.ndarray | None) -> dict[str, np.ndarray]:
+    """Row weights as `fit` takes them. A pipeline hands them to its last step; equal ones may be left out."""
     if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        return f"{name}__{_weights_argument(last)}"
-    return "sample_weight"
+        step, last = estimator.steps[-1]
+        return {f"{step}__{name}": value for name, value in _weights_argument(last, weights).items()}
+    if weights is None or not (np.ptp(weights) or has_fit_parameter(estimator, "sample_weight")):
+        return {}
+    return {"sample_weight": weights}
 
 
 class Adapted(Classifier):
@@ -169,7 +171,7 @@ class Adapted(Classifier):
     def learn(self, rows: Rows) -> Self:
         self.one_hot_, self.n_classes_ = OneHot.of(rows.values, rows.categorical), rows.classes
         self.seen_, codes = np.unique(rows.codes, return_inverse=True)
-        weights = {} if rows.weights is None else {_weights_argument(self.estimator): rows.weights}
+        weights = _weights_argument(self.estimator, rows.weights)
         self.estimator_ = clone(self.estimator).fit(self.one_hot_(rows.values), codes, **weights)
         return self
 
