@@ -6,11 +6,13 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - annotated-types>=0.7
       - cachetools>=6
       - chardet>=7.8
       - filelock>=3.16
       - imbalanced-learn>=0.14.2
       - jinja2>=3.1
+      - joblib>=1.4
       - liac-arff>=2.5
       - matplotlib>=3.10
       - mlflow>=3.19,<4
@@ -27,5 +29,5 @@ dependencies:
       - scipy>=1.15
       - sqlalchemy>=2
       - threadpoolctl>=3.5
-      - xgboost-cpu>=3.2,<4; sys_platform != 'darwin'
-      - xgboost>=3.2,<4; sys_platform == 'darwin'
+      - tqdm>=4.66
+      - xgboost>=3.2,<4

@@ -10,10 +10,6 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent / "src"))
 
-FLAGS = ("--share-rows",)
-YES = ("true", "yes", "on", "1")
-NO = ("false", "no", "off", "0")
-
 
 def as_typed(arguments: list[str]) -> list[str]:
     """Drop the parameters that were not set, and spell `-P cost_fp=1` as `--cost-fp=1`."""
@@ -29,9 +25,7 @@ def as_typed(arguments: list[str]) -> list[str]:
             value = next(remaining, "")
         # An unset `path` parameter arrives as an empty folder.
         empty_folder = name in ("--train", "--test", "--data") and os.path.isdir(value) and not os.listdir(value)
-        if name in FLAGS and value.lower() in YES + NO:
-            kept.append(name if value.lower() in YES else name.replace("--", "--no-"))
-        elif value and not empty_folder:
+        if value and not empty_folder:
             kept.append(f"{name}={value}")
     return kept
 

@@ -19,8 +19,8 @@ from xgboost import XGBClassifier
 
 from missfit.data.sampling import thin
 from missfit.data.splits import Fold
+from missfit.models.config import PipelineConfig
 from missfit.models.families import FAMILIES
-from missfit.models.recipe import Recipe
 
 METRICS = ["accuracy", "precision", "recall", "f1", "matthews_corrcoef", "roc_auc", "average_precision"]
 
@@ -46,35 +46,35 @@ def fading(distances: np.ndarray) -> np.ndarray:
     return np.exp(distances[:, :1] - distances)
 
 
-def classifier(recipe: Recipe, rows: int, width: int) -> Any:
+def classifier(config: PipelineConfig, rows: int, width: int) -> Any:
     """The library's own estimator, with the settings that missfit gives it."""
-    chosen = recipe.hyperparameters
-    ours: Any = FAMILIES[recipe.classifier].build(seed=0, **chosen)
-    if recipe.classifier == "logistic":
+    chosen = config.hyperparameters
+    ours: Any = FAMILIES[config.classifier].build(seed=0, **chosen)
+    if config.classifier == "logistic":
         return LogisticRegression(**ours.estimator.get_params())
-    if recipe.classifier == "svm":
+    if config.classifier == "svm":
         return ours.machine(width)
-    if recipe.classifier == "knn":
+    if config.classifier == "knn":
         return KNeighborsClassifier(chosen["k"], weights=fading)
-    if recipe.classifier == "xgboost":
-        return XGBClassifier(n_estimators=chosen["trees"], **ours.parameters(2, width))
+    if config.classifier == "xgboost":
+        return XGBClassifier(n_estimators=chosen["trees"], **ours.options(2, width))
     return ours.grower(rows, width)
 
 
-def run(values: np.ndarray, labels: np.ndarray, folds: list[Fold], recipes: Sequence[Recipe]) -> list[float]:
-    """Each recipe's mean AUC."""
+def run(values: np.ndarray, labels: np.ndarray, folds: list[Fold], configs: Sequence[PipelineConfig]) -> list[float]:
+    """Each config's mean AUC."""
     found = []
     with mlflow.start_run():
-        for recipe in recipes:
-            most, rows = FAMILIES[recipe.classifier].most_rows, len(folds[0][0])
-            steps = [UnderCutoff(recipe.cutoff), *[StandardScaler()] * (recipe.scaling != "none")]
+        for config in configs:
+            most, rows = FAMILIES[config.classifier].most_rows, len(folds[0][0])
+            steps = [UnderCutoff(config.cutoff), *[StandardScaler()] * (config.scaling != "none")]
             steps += [
-                SimpleImputer(strategy=recipe.treatment),
+                SimpleImputer(strategy=config.treatment),
                 *[FunctionSampler(func=sampled, kw_args={"most": most})] * (rows > most),
             ]
-            width = int(UnderCutoff(recipe.cutoff).fit(values).kept_.sum())
+            width = int(UnderCutoff(config.cutoff).fit(values).kept_.sum())
             scores = cross_validate(
-                make_pipeline(*steps, classifier(recipe, rows, width)),
+                make_pipeline(*steps, classifier(config, rows, width)),
                 values,
                 labels,
                 cv=folds,
@@ -82,7 +82,7 @@ def run(values: np.ndarray, labels: np.ndarray, folds: list[Fold], recipes: Sequ
                 n_jobs=2,
             )
             with mlflow.start_run(nested=True):
-                mlflow.log_params(recipe.params())
+                mlflow.log_params(config.params())
                 mlflow.log_metrics({name: scores[f"test_{name}"].mean() for name in METRICS})
             found.append(scores["test_roc_auc"].mean())
     return found

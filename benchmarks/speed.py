@@ -31,13 +31,14 @@ from xgboost import XGBClassifier
 
 from missfit.data.dataset import Dataset, describe, read_training
 from missfit.missingness.profile import profile
-from missfit.models.recipe import Recipe
+from missfit.models.config import PipelineConfig
+from missfit.search.candidate import Candidate
+from missfit.search.evaluator import evaluating
 from missfit.search.grid import grid_cells
 from missfit.search.space import Space
-from missfit.search.trials import Trial, validating
 from missfit.search.workers import Workers
 from missfit.settings import Settings
-from missfit.tracking.journal import RunJournal
+from missfit.tracking.candidates import RunCandidateStore
 from missfit.tracking.packaging import load_model, signature
 from missfit.tracking.runs import Tracker
 
@@ -59,7 +60,7 @@ def read(path: Path, settings: Settings) -> Dataset:
     return describe(table, settings).training(table.frame)
 
 
-def fixed_trials(space: Space) -> list[Trial]:
+def fixed_trials(space: Space) -> list[Candidate]:
     """Six of each classifier, at cutoffs and with settings drawn once."""
     rng, trials = np.random.default_rng(0), []
     varied = {
@@ -73,8 +74,8 @@ def fixed_trials(space: Space) -> list[Trial]:
         name, (parameter, low, high) = list(varied.items())[number % 5]
         value = type(low)(np.exp(rng.uniform(np.log(low), np.log(high))))
         treatment, cutoff = ("median", "mean")[number % 2], round(rng.uniform(0.05, 0.9), 2)
-        recipe = Recipe(name, treatment, cutoff, hyperparameters={parameter: value})
-        trials.append(Trial(f"trial {number}", space.closest(recipe)))
+        config = PipelineConfig(name, treatment, cutoff, hyperparameters={parameter: value})
+        trials.append(Candidate(f"trial {number}", space.closest(config)))
     return trials
 
 
@@ -82,12 +83,12 @@ def grid_and_trials(name: str, data: Dataset, settings: Settings) -> Row:
     trials = grid_cells(data, settings.cutoffs, settings) + fixed_trials(Space(settings, data))
     tracker = Tracker(None)
     start = time.perf_counter()
-    with tracker.command("benchmark") as run, validating(data, settings, Workers(2)) as validation:
-        finished = list(validation.run(trials, RunJournal(tracker, run, run.id, {})))
-    middle, judge = time.perf_counter(), validation.judge
-    theirs = plain_script.run(data.values, data.codes, judge.bench.folds, [trial.recipe for trial in trials])
-    end, folds = time.perf_counter(), [judge.fold == fold for fold in range(5)]
-    ours = [np.mean([roc_auc_score(judge.codes[rows], trial.scores[rows, 0]) for rows in folds]) for trial in finished]
+    with tracker.command("benchmark") as run, evaluating(data, settings, Workers(2)) as evaluator:
+        finished = list(evaluator.run(trials, RunCandidateStore(tracker, run, run.id, {})))
+    middle, held = time.perf_counter(), evaluator.out_of_fold(finished[:1])
+    theirs = plain_script.run(data.values, data.codes, evaluator.validator.folds, [trial.config for trial in trials])
+    end, folds = time.perf_counter(), [held.fold == fold for fold in range(5)]
+    ours = [np.mean([roc_auc_score(held.codes[rows], trial.scores[rows, 0]) for rows in folds]) for trial in finished]
     return (
         f"Grid and 30 trials, {name} (AUCs within {np.abs(np.subtract(ours, theirs)).max():.4f})",
         end - middle,

@@ -3,6 +3,7 @@
 scenarios: [test-only, train-and-test]
 treatments: [mean, nearest, regression, reduced]
 classifiers: [c45, 1nn, bayesnet]
+scaling: standard # the paper's regression is linear in the readings
 mechanism: cells
 levels: [0, 10, 20, 30, 40, 50]
 repeats: 10

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import errno
+import importlib
 import logging
 import os
 import re
@@ -12,76 +13,39 @@ import sys
 import traceback
 import warnings
 from collections.abc import Sequence
+from dataclasses import Field, fields
 from typing import Any, NoReturn
 
 from missfit import __version__
 from missfit.errors import InputError, MissfitError
 from missfit.redaction import redacted_output, remember_passwords, with_escaped_password
+from missfit.settings import ALIASES, FLAG, MONITOR, PREDICT, RUN, STUDY, PredictSettings, RunOptions, Settings
 
-FLAG = ""
-"""The placeholder of an option that takes no value."""
-# option: (placeholder, help). Values stay text here; the settings check them.
+PIPELINE = {"pipeline": "a YAML file of settings, or demo, aps, aps_paper or impute_vs_ignore"}
+SCORED = {"model_uri": "such as models:/NAME@champion", "file": "the table"}
+NAME = {"name": "the registered model"}
+OPTIONAL_ARGUMENTS = ("pipeline", "version")
+COMMANDS = {
+    "run": (RUN, PIPELINE, "all five steps: from a table to a registered model"),
+    "preprocess": (RUN, PIPELINE, "read and split the table, and profile its gaps"),
+    "train": (RUN, PIPELINE, "cross-validate five classifiers on each cutoff group"),
+    "tune": (RUN, PIPELINE, "search, blend and calibrate"),
+    "evaluate": (RUN, PIPELINE, "score the test rows, run the outage test and write the report"),
+    "register": (RUN, PIPELINE, "register the winner, and promote it if it beats the champion"),
+    "study": (STUDY, PIPELINE, "compare missing-value treatments under injected gaps"),
+    "predict": (PREDICT, SCORED, "score a file"),
+    "monitor": (MONITOR, SCORED, "check a new batch for drift; exits 3 if it matters"),
+    "promote": (ALIASES, NAME | {"version": "default: the challenger"}, "make a version the champion"),
+    "rollback": (ALIASES, NAME, "give the alias back to the previous champion"),
+}
+"""Each command's group, which names its options and its module in `steps`; its arguments; and its summary."""
 OPTIONS = {
-    "train": ("FILE", "the training table: CSV, Parquet, .xlsx or ARFF, plain or in .gz or .zip"),
-    "test": ("FILE", "the test table; without it, a quarter of the rows is held out"),
-    "target": ("COLUMN", "the label column"),
-    "positive": ("LABEL", "the failure label (default: the rarer of two)"),
-    "cost-fp": ("N", "the cost of a false alarm; without costs, MCC is maximised"),
-    "cost-fn": ("N", "the cost of a missed failure"),
-    "min-recall": ("R", "lower the threshold until this share of failures is caught"),
-    "max-alarm-rate": ("R", "raise the threshold until at most this share of rows is flagged"),
-    "ignore": ("COLUMNS", "columns to leave out, with commas between"),
-    "categorical": ("COLUMNS", "columns that hold categories, whatever they look like"),
-    "group": ("COLUMN|none", "keep rows with the same value on one side of every split"),
-    "time": ("COLUMN|none", "test on the latest rows, in the folds too"),
-    "gaps": ("MARKERS", "your own ways to write a gap, such as --gaps=-999"),
-    "decimal": (".|,", "the decimal mark, where the file leaves it open"),
-    "encoding": ("NAME", "the encoding of a text file, such as cp1251"),
-    "outage": ("SHARE", "the share of readings that you expect an outage to take (default 0.3; 0 for none)"),
-    "classifiers": ("NAMES", "classifiers to use; one name gives a single, simple model"),
-    "treatments": ("NAMES", "missing-value treatments to use"),
-    "trials": ("N", "trials in the search (default: 16 or 24, by the table's size)"),
-    "timeout": ("SECONDS", "start no further batch of trials after this long"),
-    "seed": ("N", "the seed of every random choice (default 0)"),
-    "model-name": ("NAME", "the name in the registry"),
-    "share-rows": (FLAG, "send the table's rows to a tracking server, and let the model hold training rows"),
-    "run-id": ("ID", "an earlier step's run, whose data, settings and results this step takes"),
-    "storage": ("URL", "the database of the Optuna study (default: optuna.db beside the MLflow store)"),
-    "data": ("FILE", "a table, or a folder of tables; may be repeated"),
-    "scenarios": ("NAMES", "test-only, train-and-test or both"),
-    "mechanism": ("NAME", "how readings are lost: cells, sensors, other-column or own-value"),
-    "levels": ("PERCENTS", "the shares to lose (default 0,10,20,30,40,50)"),
-    "repeats": ("N", "repeats of the 10-fold cross-validation (default 10)"),
-    "keep": ("COLUMNS", "columns to carry through to the output, such as identifiers"),
-    "reasons": ("N", "add each row's top N reasons"),
-    "workers": ("N", "local cores to use (default: all)"),
-    "scheduler": ("ADDRESS", "run on the Dask cluster with this scheduler"),
-    "experiment": ("NAME", "the MLflow experiment"),
-    "out": ("DIR", "also copy the outputs to this folder"),
+    each: f"--{each.name.replace('_', '-')}"
+    for section in (Settings, PredictSettings, RunOptions)
+    for each in fields(section)
+    if each.metadata.get("placeholder") is not None
 }
-STUDY_ONLY, PREDICT_ONLY = ("data", "scenarios", "mechanism", "levels", "repeats"), ("keep", "reasons")
-STUDY_TOO = (
-    "target",
-    "ignore",
-    "categorical",
-    "group",
-    "time",
-    "gaps",
-    "decimal",
-    "encoding",
-    "classifiers",
-    "treatments",
-    "trials",
-    "seed",
-)
-STEPS = {
-    "run": "all five steps: from a table to a registered model",
-    "preprocess": "read and split the table, and profile its gaps",
-    "train": "cross-validate five classifiers on each cutoff group",
-    "tune": "search, blend and calibrate",
-    "evaluate": "score the test rows, run the outage test and write the report",
-    "register": "register the winner, and promote it if it beats the champion",
-}
+"""The settings that are options, with their spelling."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -89,68 +53,47 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message[0].upper()}{message[1:]}. See: {self.prog} --help")
 
 
+def _as_argument(setting: Field[Any]) -> dict[str, Any]:
+    text, default = setting.metadata["help"], setting.default
+    if setting.metadata["placeholder"] == FLAG:
+        return {"help": text, "action": argparse.BooleanOptionalAction}
+    if default not in (None, ()):
+        text += f" (default: {','.join(map(str, default)) if isinstance(default, tuple) else default})"
+    action = "append" if setting.type == tuple[str, ...] else "store"
+    return {"help": text, "action": action, "metavar": setting.metadata["placeholder"]}
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="missfit", description="From a sensor table with gaps to a model that survives dead sensors.")
     parser.add_argument("--version", action="version", version=f"missfit {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-
-    def command(name: str, summary: str, options: Sequence[str], /, **positional: str) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        for argument, text in positional.items():
-            optional: dict[str, Any] = {"nargs": "?"} if argument in ("pipeline", "version") else {}
-            sub.add_argument(argument, metavar=argument.upper(), help=text, **optional)
-        for option in options:
-            placeholder, text = OPTIONS[option]
-            if placeholder == FLAG:
-                sub.add_argument(f"--{option}", help=text, action=argparse.BooleanOptionalAction)
-            else:
-                action = "append" if option == "data" else "store"
-                sub.add_argument(f"--{option}", metavar=placeholder, help=text, action=action)
-        return sub
-
-    pipeline = "a YAML file of settings, or demo, aps, aps_paper or impute_vs_ignore"
-    scored = {"model_uri": "such as models:/NAME@champion", "file": "the table"}
-    for name, summary in STEPS.items():
-        command(name, summary, [each for each in OPTIONS if each not in STUDY_ONLY + PREDICT_ONLY], pipeline=pipeline)
-    places = ("workers", "scheduler", "experiment", "out")
-    command(
-        "study",
-        "compare missing-value treatments under injected gaps",
-        STUDY_ONLY + STUDY_TOO + places,
-        pipeline=pipeline,
-    )
-    reading = ("gaps", "decimal", "encoding")
-    predict = command("predict", "score a file", (*PREDICT_ONLY, *reading, "workers", "scheduler"), **scored)
-    predict.add_argument("--out", metavar="FILE", required=True, help="a .csv, .csv.gz or .parquet file to write")
-    command(
-        "monitor",
-        "check a new batch for drift; exits 3 if it matters",
-        (*reading, "experiment", "out"),
-        **scored,
-    )
-    command(
-        "promote",
-        "make a version the champion",
-        ("experiment",),
-        name="the registered model",
-        version="default: the challenger",
-    )
-    command("rollback", "give the alias back to the previous champion", ("experiment",), name="the registered model")
+    for name, (group, arguments, summary) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        for argument, text in arguments.items():
+            optional: dict[str, Any] = {"nargs": "?"} if argument in OPTIONAL_ARGUMENTS else {}
+            command.add_argument(argument, metavar=argument.upper(), help=text, **optional)
+        for setting, spelling in OPTIONS.items():
+            if group in setting.metadata["commands"]:
+                command.add_argument(spelling, **_as_argument(setting))
     return parser
 
 
 def _parse(arguments: Sequence[str]) -> dict[str, Any]:
-    """The command and the options that were given."""
-    takes_value = {f"--{option}" for option, (placeholder, _) in OPTIONS.items() if placeholder != FLAG}
+    """The command and the options that were given. Values stay text here; the settings check them."""
+    flags = {spelling: each.name for each, spelling in OPTIONS.items() if each.metadata["placeholder"] == FLAG}
     joined: list[str] = []
+    options: dict[str, Any] = {}
     for argument in arguments:
-        if joined and joined[-1] in takes_value and re.match(r"-(?!-|h$)", argument):
+        spelling, equals, value = argument.partition("=")
+        if equals and spelling in flags:  # as `mlflow run` gives a flag
+            options[flags[spelling]] = value
+        elif joined and joined[-1] in {*OPTIONS.values()} - {*flags} and re.match(r"-(?!-|h$)", argument):
             joined[-1] += f"={argument}"  # argparse would take a value such as -999,-1 for an option
         else:
             joined.append(argument)
     given = {name: value for name, value in vars(_parser().parse_args(joined)).items() if value is not None}
     # Before Python 3.13, argparse turns the value `--` into an empty list.
-    options = {name: "--" if value == [] else value for name, value in given.items()}
+    options |= {name: "--" if value == [] else value for name, value in given.items()}
     if "model_uri" in options:
         options["model_uri"] = with_escaped_password(options["model_uri"])
     return options
@@ -159,26 +102,10 @@ def _parse(arguments: Sequence[str]) -> dict[str, Any]:
 def _dispatch(command: str, options: dict[str, Any]) -> int:
     from missfit.tracking.store import explaining_failures
 
+    group = COMMANDS[command][0]
     with explaining_failures():
-        if command in STEPS:
-            from missfit.steps import run
-
-            return run.execute(command, options.pop("pipeline", None), options)
-        if command == "study":
-            from missfit.steps import study
-
-            return study.execute(options.pop("pipeline", None), options)
-        if command == "predict":
-            from missfit.steps.predict import predict
-
-            return predict(**options)
-        if command == "monitor":
-            from missfit.steps.monitor import monitor
-
-            return monitor(**options)
-        from missfit.steps import aliases
-
-        return aliases.promote(**options) if command == "promote" else aliases.rollback(**options)
+        module = importlib.import_module(f"missfit.steps.{group}")
+        return int(module.run(command, **options) if group == RUN else getattr(module, command)(**options))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -24,8 +24,8 @@ MOST_DEPTH = 50
 CHARACTERS_A_VALUE = 100
 """A long text counts as several values."""
 NAME_LENGTH = 200
-UNLOADABLE_NAME = re.compile(r"[?#\x00\t\n\r\ud800-\udfff]|^\.\.|^\.$|^\s*$")
-"""What MLflow refuses in a model's name, or loses from its URI, beside the characters that the settings forbid."""
+UNLOADABLE_NAME = re.compile(rf"[/:@%\\?#\x00\t\n\r\ud800-\udfff]|^\.\.|^\.$|^\s*$|.{{{NAME_LENGTH + 1}}}")
+"""What MLflow refuses in a model's name, or loses from its URI."""
 
 
 class _Loader(yaml.SafeLoader):
@@ -151,8 +151,8 @@ def resolve(pipeline: str | None, options: dict[str, Any], earlier: dict[str, An
         values["model_name"] = _as_model_name(Path(pipeline).stem) if pipeline else _name_from_table(values)
     if isinstance(name := values["model_name"], str) and UNLOADABLE_NAME.search(name):
         raise InputError(
-            f"MLflow could not load a model named {name!r}. Give a --model-name that is not blank, does not start "
-            "with dots, and holds no ?, #, tab or line break."
+            f"MLflow could not load a model named {name!r}. Give a --model-name of 1 to {NAME_LENGTH} characters that "
+            "does not start with dots, and holds no /, :, @, %, \\, ?, #, tab or line break."
         )
     return Settings.checked(values)
 

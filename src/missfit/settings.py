@@ -1,12 +1,42 @@
-"""Every setting, with its default and its valid range, grouped by the first step that it affects."""
+"""Every setting, declared once: its type and range, its default, and its option on the command line.
 
-from __future__ import annotations
+They are grouped by the first step that they affect. pydantic is loaded only to check a value, so help comes at once.
+"""
 
+import functools
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, fields
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from annotated_types import Ge, Gt, Interval, MinLen
 
 from missfit.errors import InputError, nearest_names
+
+FLAG = ""
+"""The placeholder of an option that takes no value."""
+RUN, STUDY, PREDICT, MONITOR, ALIASES = "run", "study", "predict", "monitor", "aliases"
+TRAINING = (RUN, STUDY)
+READING = (RUN, STUDY, PREDICT, MONITOR)
+
+
+def option(placeholder: str | None, help: str = "", default: Any = None, commands: tuple[str, ...] = (RUN,)) -> Any:
+    """A setting that these groups of `commands` use. With a `placeholder`, it is also their option of the same name."""
+    return field(default=default, metadata={"placeholder": placeholder, "help": help, "commands": commands})
+
+
+@dataclass(frozen=True)
+class _Converted:
+    """Has pydantic pass a value through `before`, check it, and pass it through `after`."""
+
+    before: Callable[[Any], Any]
+    after: Callable[[Any], Any] = lambda value: value
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        from pydantic_core import core_schema
+
+        checked = core_schema.no_info_before_validator_function(self.before, handler(source))
+        return core_schema.no_info_after_validator_function(self.after, checked)
 
 
 def _items(value: Any) -> Any:
@@ -15,154 +45,215 @@ def _items(value: Any) -> Any:
     return [value] if isinstance(value, int | float) else value
 
 
-def _distinct(items: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(dict.fromkeys(items))
-
-
 T = TypeVar("T")
-Several = Annotated[tuple[T, ...], BeforeValidator(_items), AfterValidator(_distinct)]
-Share = Annotated[float, Field(gt=0, le=1)]
-Cost = Annotated[float, Field(gt=0)]
-Label = Annotated[str, BeforeValidator(str)]  # YAML reads `positive: true` as a boolean
+_LISTED = _Converted(_items, after=lambda items: tuple(dict.fromkeys(items)))
+Several = Annotated[tuple[T, ...], _LISTED]
+Some = Annotated[tuple[T, ...], MinLen(1), _LISTED]
+Share = Annotated[float, Interval(gt=0, le=1)]
+Positive = Annotated[float, Gt(0)]
+Count = Annotated[int, Ge(1)]
+Label = Annotated[str, _Converted(str)]  # YAML reads `positive: true` as a boolean
 Imbalance = Literal["none", "weights", "undersample", "smote"]
-Scaling = Literal["rank", "standard", "none"]
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+@functools.cache
+def _adapter(kind: Any) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind, config={"extra": "forbid", "coerce_numbers_to_str": True, "allow_inf_nan": False})
+
+
+def _validated(name: str, kind: Any, value: Any) -> Any:
+    from pydantic import ValidationError
+
+    try:
+        return _adapter(kind).validate_python(value)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = ".".join([name, *(part for part in fault["loc"] if isinstance(part, str))])
+        if fault["type"] == "unexpected_keyword_argument":
+            raise InputError(f"There is no setting '{key}'.") from None
+        raise InputError(f"Setting '{key}': {fault['msg']}; got {fault['input']!r}.") from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Section:
+    """Settings that check and convert their values, and raise InputError for a bad one."""
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            if (value := getattr(self, each.name)) is not each.default:
+                object.__setattr__(self, each.name, _validated(each.name, each.type, value))
+
+    @classmethod
+    def names(cls, command: str | None = None) -> list[str]:
+        """The names of its settings; with `command`, of those declared for that group of commands."""
+        return [each.name for each in fields(cls) if not command or command in each.metadata.get("commands", ())]
 
     @classmethod
     def checked(cls, values: dict[str, Any]) -> Self:
-        try:
-            return cls.model_validate(values)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            key = ".".join(part for part in fault["loc"] if isinstance(part, str))
-            if fault["type"] == "extra_forbidden":
-                raise InputError(f"There is no setting '{key}'. {nearest_names(key, cls.model_fields)}") from None
-            reason = fault["msg"].removeprefix("Value error, ")
-            raise InputError(f"Setting '{key}': {reason}; got {fault['input']!r}." if key else reason) from None
+        """The settings with these values. An unknown name is an InputError too."""
+        if unknown := [name for name in values if name not in cls.names()]:
+            raise InputError(f"There is no setting '{unknown[0]}'. {nearest_names(unknown[0], cls.names())}")
+        return cls(**values)
+
+    def plain(self, names: list[str]) -> dict[str, Any]:
+        """These settings' values as JSON gives them back."""
+        return json.loads(json.dumps({name: value for name, value in asdict(self).items() if name in names}))
 
 
-class DataSettings(Section):
+@dataclass(frozen=True, kw_only=True)
+class FileSettings(Section):
+    """How a file is written."""
+
+    gaps: Several[str] | None = option("MARKERS", "your own ways to write a gap, such as -999", commands=READING)
+    decimal: Literal[".", ","] | None = option(".|,", "the decimal mark, if the file leaves it open", commands=READING)
+    encoding: str | None = option("NAME", "the encoding of a text file, such as cp1251", commands=READING)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataSettings(FileSettings):
     """What the table is and how it is split: `preprocess`."""
 
     source: Literal["demo", "aps"] | None = None
-    train: str | None = None
-    test: str | None = None
-    target: str | None = None
-    positive: Label | None = None
-    ignore: Several[str] = ()
-    ignore_matching: Several[str] = ()
-    categorical: Several[str] = ()
-    gaps: Several[str] | None = None
-    find_markers: bool = True
-    decimal: Literal[".", ","] | None = None
-    encoding: str | None = None
-    group: str | None = None
-    time: str | None = None
-    test_share: Annotated[float, Field(gt=0, lt=1)] = 0.25
-    cutoffs: Annotated[dict[str, Share], Field(min_length=1)] = {"CTRL": 0.10, "EXP1": 0.30, "EXP2": 0.20, "EXP3": 0.05}
-    max_ir_factor: Annotated[float, Field(gt=1)] | None = None
+    train: str | None = option("FILE", "the training table: CSV, Parquet, .xlsx or ARFF, plain or in .gz or .zip")
+    test: str | None = option("FILE", "the test table; without it, a quarter of the rows is held out")
+    target: str | None = option("COLUMN", "the label column", commands=TRAINING)
+    positive: Label | None = option("LABEL", "the failure label (default: the rarer of two)")
+    ignore: Several[str] = option("COLUMNS", "columns to leave out, with commas between", (), TRAINING)
+    ignore_matching: Several[str] = option(None, default=(), commands=TRAINING)
+    categorical: Several[str] = option("COLUMNS", "columns of categories, whatever they look like", (), TRAINING)
+    find_markers: bool = option(None, default=True, commands=TRAINING)
+    group: str | None = option("COLUMN|none", "keep rows with one value on one side of every split", commands=TRAINING)
+    time: str | None = option("COLUMN|none", "test on the latest rows, in the folds too", commands=TRAINING)
+    test_share: Annotated[float, Interval(gt=0, lt=1)] = 0.25
+    cutoffs: Annotated[dict[str, Share], MinLen(1)] = field(
+        default_factory=lambda: {"CTRL": 0.10, "EXP1": 0.30, "EXP2": 0.20, "EXP3": 0.05}
+    )
+    max_ir_factor: Annotated[float, Gt(1)] | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
 class GridSettings(Section):
     """How a model is fitted and judged: `train`."""
 
-    cost_fp: Cost | None = None
-    cost_fn: Cost | None = None
-    min_recall: Share | None = None
-    max_alarm_rate: Share | None = None
-    outage: Annotated[float, Field(ge=0, le=0.5)] = 0.3
-    folds: Annotated[int, Field(ge=2)] = 5
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
-    classifiers: Annotated[Several[str], Field(min_length=1)] | None = None
-    treatments: Annotated[Several[str], Field(min_length=1)] | None = None
-    imbalance: Annotated[Several[Imbalance], Field(min_length=1)] = ("none", "weights", "undersample", "smote")
-    scaling: Scaling = "rank"
+    cost_fp: Positive | None = option("N", "the cost of a false alarm; without costs, MCC is maximised")
+    cost_fn: Positive | None = option("N", "the cost of a missed failure")
+    min_recall: Share | None = option("R", "lower the threshold until this share of failures is caught")
+    max_alarm_rate: Share | None = option("R", "raise the threshold until at most this share of rows is flagged")
+    outage: Annotated[float, Interval(ge=0, le=0.5)] = option(
+        "SHARE", "the share of readings that an outage takes", 0.3
+    )
+    folds: Annotated[int, Ge(2)] = 5
+    seed: Annotated[int, Interval(ge=0, lt=2**32)] = option("N", "the seed of every random choice", 0, TRAINING)
+    classifiers: Some[str] | None = option("NAMES", "classifiers to use; one gives a single model", commands=TRAINING)
+    treatments: Some[str] | None = option("NAMES", "missing-value treatments to use", commands=TRAINING)
+    imbalance: Some[Imbalance] = ("none", "weights", "undersample", "smote")
+    scaling: Literal["rank", "standard", "none"] = option("NAME", "rank, standard or none", "rank", TRAINING)
     calibrate: bool = True
-    search_rows: Annotated[int, Field(ge=100)] = 20_000
+    search_rows: Annotated[int, Ge(100)] = 20_000
 
-    @model_validator(mode="after")
-    def _costs_come_as_a_pair(self) -> Self:
+    def __post_init__(self) -> None:
+        super().__post_init__()
         if (self.cost_fp is None) != (self.cost_fn is None):
-            raise ValueError("Costs come as a pair: give both cost_fp (a false alarm) and cost_fn (a miss).")
-        return self
+            raise InputError("Costs come as a pair: give both cost_fp (a false alarm) and cost_fn (a miss).")
 
 
+@dataclass(frozen=True, kw_only=True)
 class SearchSettings(GridSettings):
     """How far the search goes: `tune`."""
 
-    trials: Annotated[int, Field(ge=1)] | None = None
-    timeout: Annotated[float, Field(gt=0)] | None = None
+    trials: Count | None = option("N", "trials in the search (default: 16 or 24, by size)", commands=TRAINING)
+    timeout: Positive | None = option("SECONDS", "start no further batch of trials after this long")
     blend: bool = True
-    share_rows: bool = False
+    share_rows: bool = option(FLAG, "send the table to a tracking server, and let the model hold training rows", False)
 
 
-class Published(Section):
+@dataclass(frozen=True, kw_only=True)
+class Published:
     """A paper's printed values, by table; rows are lists in the order that pipelines/aps_paper.yaml gives."""
 
-    invariant: dict[str, list[float]] = {}
-    classes: dict[str, list[int]] = {}
-    ir_check: dict[str, dict[str, list[float]]] = {}
-    bins: dict[str, list[int]] = {}
-    scores: dict[str, dict[str, list[float]]] = {}
-    detection: dict[str, list[float]] = {}
-    studies: dict[str, list[int]] = {}
-    auc: dict[str, float] = {}
+    invariant: dict[str, list[float]] = field(default_factory=dict)
+    classes: dict[str, list[int]] = field(default_factory=dict)
+    ir_check: dict[str, dict[str, list[float]]] = field(default_factory=dict)
+    bins: dict[str, list[int]] = field(default_factory=dict)
+    scores: dict[str, dict[str, list[float]]] = field(default_factory=dict)
+    detection: dict[str, list[float]] = field(default_factory=dict)
+    studies: dict[str, list[int]] = field(default_factory=dict)
+    auc: dict[str, float] = field(default_factory=dict)
 
 
-class Paper(Section):
+@dataclass(frozen=True, kw_only=True)
+class Paper:
     """The cell of the grid that the paper's tables single out; by default, the best in cross-validation."""
 
     group: str | None = None
     classifier: str | None = None
-    published: Published = Published()
+    published: Published = field(default_factory=Published)
 
 
+@dataclass(frozen=True, kw_only=True)
 class RegistrySettings(Section):
-    model_name: Annotated[str, Field(pattern=r"^[^/:@%\\]+$", max_length=200)] | None = None
+    """Where the model goes: `register`."""
+
+    model_name: str | None = option("NAME", "the name in the registry")
 
 
+@dataclass(frozen=True, kw_only=True)
 class EvaluationSettings(RegistrySettings):
     """What the report holds, the model's name included: `evaluate`."""
 
     paper: Paper | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
 class StudySettings(Section):
-    data: tuple[str, ...] = ()
-    scenarios: Annotated[Several[Literal["test-only", "train-and-test"]], Field(min_length=1)] = (
-        "test-only",
-        "train-and-test",
+    """What `study` compares."""
+
+    data: tuple[str, ...] = option("FILE", "a table, or a folder of tables; may be repeated", (), (STUDY,))
+    scenarios: Some[Literal["test-only", "train-and-test"]] = option(
+        "NAMES", "where readings are lost", ("test-only", "train-and-test"), (STUDY,)
     )
-    mechanism: Literal["cells", "sensors", "other-column", "own-value"] = "cells"
-    levels: Annotated[Several[Annotated[int, Field(ge=0, lt=100)]], Field(min_length=1)] = (0, 10, 20, 30, 40, 50)
-    repeats: Annotated[int, Field(ge=1)] = 10
+    mechanism: Literal["cells", "sensors", "other-column", "own-value"] = option(
+        "NAME", "how readings are lost: cells, sensors, other-column or own-value", "cells", (STUDY,)
+    )
+    levels: Some[Annotated[int, Interval(ge=0, lt=100)]] = option(
+        "PERCENTS", "the shares to lose", (0, 10, 20, 30, 40, 50), (STUDY,)
+    )
+    repeats: Count = option("N", "repeats of the 10-fold cross-validation", 10, (STUDY,))
 
 
+@dataclass(frozen=True, kw_only=True)
 class PlaceSettings(Section):
     """Where work runs and output goes. These change no result, and are never logged: a URL may hold a password."""
 
-    workers: Annotated[int, Field(ge=1)] | None = None
-    scheduler: str | None = None
-    storage: str | None = None
-    out: str | None = None
+    workers: Count | None = option("N", "local cores to use (default: all)", commands=(RUN, STUDY, PREDICT))
+    scheduler: str | None = option("ADDRESS", "run on the Dask cluster at this address", commands=(RUN, STUDY, PREDICT))
+    storage: str | None = option("URL", "the Optuna study's database (default: optuna.db beside the MLflow store)")
+    out: str | None = option("DIR", "also copy the outputs to this folder", commands=(RUN, STUDY, MONITOR))
 
 
-class ScoringSettings(PlaceSettings):
-    """For `predict` and `monitor`."""
+@dataclass(frozen=True, kw_only=True)
+class PredictSettings(FileSettings, PlaceSettings):
+    """What `predict` writes."""
 
-    gaps: Several[str] | None = None
-    decimal: Literal[".", ","] | None = None
-    encoding: str | None = None
-    keep: Several[str] = ()
-    reasons: Annotated[int, Field(ge=0)] = 0
+    out: str | None = option("FILE", "a .csv, .csv.gz or .parquet file to write (required)", commands=(PREDICT,))
+    keep: Several[str] = option("COLUMNS", "columns to carry through, such as identifiers", (), (PREDICT,))
+    reasons: Annotated[int, Ge(0)] = option("N", "add each row's top N reasons", 0, (PREDICT,))
 
 
-class Settings(DataSettings, SearchSettings, EvaluationSettings, StudySettings, PlaceSettings):
-    def section(self, section: type[Section]) -> dict[str, Any]:
-        return self.model_dump(mode="json", include=set(section.model_fields))
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(Section):
+    """Which MLflow runs a command uses. A pipeline file cannot hold these."""
+
+    run_id: str | None = option("ID", "an earlier run, whose data, settings and results this command takes")
+    experiment: str | None = option("NAME", "the MLflow experiment", commands=(RUN, STUDY, MONITOR, ALIASES))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(PlaceSettings, StudySettings, EvaluationSettings, SearchSettings, DataSettings):
+    """All that a pipeline file may hold."""
 
     def recorded(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude=set(PlaceSettings.model_fields))
+        """All but the places, as JSON gives them back."""
+        return self.plain([name for name in self.names() if name not in PlaceSettings.names()])

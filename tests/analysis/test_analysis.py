@@ -3,16 +3,16 @@ import pandas as pd
 import pytest
 from tables import boilers, dataset, saved
 
-from missfit.analysis.drift import Batch, baseline_of, findings
-from missfit.analysis.leaks import shared_rows, telling_columns
-from missfit.analysis.outages import outage_curves, sensor_losses
-from missfit.analysis.overlap import Fingerprints
-from missfit.analysis.study_tables import dominance, recommendations
 from missfit.data.dataset import read_split
 from missfit.data.roles import Roles
+from missfit.evaluation.leaks import shared_rows, telling_columns
+from missfit.evaluation.outages import outage_curves, sensor_losses
 from missfit.metrics.confusion import confusion
 from missfit.metrics.scores import decide
 from missfit.models.baseline import Tally
+from missfit.monitoring.drift import Batch, baseline_of, findings
+from missfit.papers.advice import dominance, recommendations
+from missfit.promotion.fingerprints import Fingerprints
 from missfit.search.fitting import search
 from missfit.search.workers import Workers
 from missfit.settings import DataSettings, SearchSettings

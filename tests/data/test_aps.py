@@ -26,11 +26,10 @@ def served(tmp_path, monkeypatch):
         server.shutdown()
 
 
-def test_the_archive_is_downloaded_once_with_progress(served, tmp_path, caplog):
-    caplog.set_level("INFO")
+def test_the_archive_is_downloaded_once_with_progress(served, tmp_path, capsys):
     train, test = fetch_aps(served)
     assert MEMBERS[1] in test.read_text()
-    assert "100%" in caplog.text
+    assert "100%" in capsys.readouterr().out
     (tmp_path / "aps.zip").unlink()
     assert fetch_aps(served) == (train, test)
 

@@ -22,22 +22,22 @@ def split_of(frame, tmp_path, **settings):
 
 
 def test_dates_and_identifiers_are_left_out_and_named_but_numbers_never_are(tmp_path):
-    description = split_of(boilers().assign(serial=np.arange(300)), tmp_path).description
-    assert description.roles.left_out == {"tag": "an identifier", "seen": "a date"}
-    assert "serial" in description.roles.sensors
-    assert any("tag" in note for note in description.notes)
+    spec = split_of(boilers().assign(serial=np.arange(300)), tmp_path).spec
+    assert spec.roles.left_out == {"tag": "an identifier", "seen": "a date"}
+    assert "serial" in spec.roles.sensors
+    assert any("tag" in note for note in spec.notes)
 
 
 @pytest.mark.parametrize("form", ["%d.%m.%Y", "%m/%d/%Y %H:%M", "%d %b %Y", "%Y-%m-%dT%H:%M:%SZ"])
 def test_a_date_is_known_however_it_is_written(form, tmp_path):
     frame = boilers().assign(seen=lambda rows: pd.to_datetime(rows["seen"]).dt.strftime(form))
-    assert split_of(frame, tmp_path).description.roles.left_out["seen"] == "a date"
+    assert split_of(frame, tmp_path).spec.roles.left_out["seen"] == "a date"
 
 
 def test_an_ignored_column_may_hold_anything_and_its_numbers_name_no_machine(tmp_path):
     frame = boilers().assign(heat=["approx 7.5", *range(299)])
     split = split_of(frame, tmp_path, ignore=("heat", "pressure"))
-    assert (split.description.roles.group, split.train["pressure"].dtype) == (None, float)
+    assert (split.spec.roles.group, split.train["pressure"].dtype) == (None, float)
 
 
 @pytest.mark.parametrize("dropped", [[], ["tag"]])
@@ -55,7 +55,7 @@ def test_four_failures_give_one_to_test_and_fewer_folds(seed, tmp_path):
     frame = boilers(100, seed).assign(state=["fail"] * 4 + ["ok"] * 96)
     split = split_of(frame, tmp_path)
     assert (split.test["state"] == "fail").sum() == 1
-    assert len(make_folds(split.description.training(split.train).codes, None, None, 5, 0)) == 3
+    assert len(make_folds(split.spec.training(split.train).codes, None, None, 5, 0)) == 3
 
 
 def test_coarse_readings_stand_on_both_sides_but_copies_on_one(tmp_path):
@@ -83,7 +83,7 @@ def test_a_repeating_identifier_keeps_its_rows_together_in_the_split_and_the_fol
     frame = boilers(600).assign(tag=[f"M{at % 100}" for at in range(600)])
     split = split_of(frame, tmp_path)
     assert not set(split.train["tag"]) & set(split.test["tag"])
-    data = split.description.training(split.train)
+    data = split.spec.training(split.train)
     for fit, held in make_folds(data.codes, data.groups, None, 5, 0):
         assert not set(split.train["tag"][fit]) & set(split.train["tag"][held])
     ungrouped = split_of(frame, tmp_path, group="none")
@@ -93,7 +93,7 @@ def test_a_repeating_identifier_keeps_its_rows_together_in_the_split_and_the_fol
 def test_with_a_time_every_split_tests_on_later_rows(tmp_path):
     split = split_of(boilers().sample(frac=1, random_state=0), tmp_path, time="seen")
     assert split.train["seen"].max() < split.test["seen"].min()
-    data = split.description.training(split.train)
+    data = split.spec.training(split.train)
     folds = make_folds(data.codes, None, data.times, 5, 0)
     assert len(folds) == 5
     assert all(split.train["seen"][fit].max() < split.train["seen"][held].min() for fit, held in folds)
@@ -153,7 +153,7 @@ def test_a_split_is_stored_whole(tmp_path):
     split.save(tmp_path / "data")
     loaded = Split.load(tmp_path / "data")
     pd.testing.assert_frame_equal(loaded.test, split.test)
-    assert loaded.description == split.description
+    assert loaded.spec == split.spec
 
 
 def test_thinning_spares_the_rare_class_and_keeps_the_totals():

@@ -29,7 +29,7 @@ def shuffled(frame):
 
 def sides(split):
     """The two sides of the test split, and of every fold."""
-    data = split.description.training(split.train)
+    data = split.spec.training(split.train)
     folds = make_folds(data.codes, data.groups, data.times, 5, 0)
     return [(split.train, split.test), *((split.train.iloc[fit], split.train.iloc[held]) for fit, held in folds)]
 
@@ -48,8 +48,8 @@ def assert_later(split, column):
 def test_a_machines_rows_stay_together_and_its_name_is_no_sensor(split_of, naming, count, rows_each, order):
     split = split_of(order(machines(count, rows_each)).assign(machine=lambda rows: NAMINGS[naming](rows["machine"])))
     assert_apart(split, "machine")
-    assert "machine" not in split.description.roles.sensors
-    assert any("Split by machine" in note and "--group none" in note for note in split.description.notes)
+    assert "machine" not in split.spec.roles.sensors
+    assert any("Split by machine" in note and "--group none" in note for note in split.spec.notes)
 
 
 def test_a_name_that_alone_carries_the_label_is_a_machines(split_of):
@@ -72,7 +72,7 @@ def test_a_found_machine_column_splits_as_a_named_one_does(split_of):
 def test_a_series_is_split_by_its_dates(split_of, seed, order):
     split = split_of(order(episodes(seed=seed)))
     assert_later(split, "day")
-    assert any("latest rows by 'day'" in note and "AUC falls" in note for note in split.description.notes)
+    assert any("latest rows by 'day'" in note and "AUC falls" in note for note in split.spec.notes)
 
 
 def test_a_series_without_dates_is_split_by_the_files_order(split_of):
@@ -117,9 +117,9 @@ def with_counter(frame):
     ],
 )
 def test_independent_rows_keep_the_row_split(split_of, frame):
-    description = split_of(frame).description
-    assert (description.roles.group, description.roles.time) == (None, None)
-    assert any(note.startswith("Split by row") for note in description.notes)
+    spec = split_of(frame).spec
+    assert (spec.roles.group, spec.roles.time) == (None, None)
+    assert any(note.startswith("Split by row") for note in spec.notes)
 
 
 def test_none_overrules_what_is_measured(split_of):
@@ -160,14 +160,14 @@ def test_dates_with_a_group_split_by_date_and_ages_by_machine(split_of):
 @pytest.mark.parametrize("group", [None, "machine"])
 def test_a_split_by_date_resamples_machines(split_of, group):
     split = split_of(fleet_log(), time="day", group=group)
-    test = split.description.encode(split.test, split.description.training(split.train).schema)
+    test = split.spec.encode(split.test, split.spec.training(split.train).schema)
     assert pd.crosstab(test.units, split.test["machine"]).astype(bool).sum().eq(1).all()
     assert len(set(test.units)) == 40
 
 
 def test_a_split_by_date_without_machines_resamples_stretches(split_of):
     split = split_of(episodes(), time="day")
-    units = split.description.encode(split.test, split.description.training(split.train).schema).units
+    units = split.spec.encode(split.test, split.spec.training(split.train).schema).units
     assert 8 <= len(set(units)) <= 20 and (np.diff(units) >= 0).all()
 
 
@@ -192,5 +192,5 @@ def test_a_version_is_a_category_and_a_short_date_is_not():
     ],
 )
 def test_public_tables_get_the_split_that_they_need(real_data, table, settings, by_time):
-    roles = read_split(real_data / table, None, DataSettings(**{"target": "class"} | settings)).description.roles
+    roles = read_split(real_data / table, None, DataSettings(**{"target": "class"} | settings)).spec.roles
     assert roles.by_time if by_time else roles.split == "rows"

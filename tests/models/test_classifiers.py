@@ -30,7 +30,7 @@ def test_every_family_learns_three_classes_and_a_category(name):
 def test_a_stored_forest_answers_as_the_grown_one(extra, classes):
     values = np.where(np.random.default_rng(0).random(IRIS.shape) < 0.2, np.nan, IRIS).astype(np.float32)
     forest = Forest(extra, trees=20).fit(values[::2], SPECIES[::2] % classes)
-    np.testing.assert_allclose(forest.compact().proba(values), forest.proba(values), atol=1e-6)
+    np.testing.assert_allclose(forest.compact().predict_proba(values), forest.predict_proba(values), atol=1e-6)
 
 
 def test_neighbours_vote_by_the_exponential_of_their_distance():

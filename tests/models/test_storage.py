@@ -15,21 +15,22 @@ from sklearn.linear_model import RidgeClassifier, SGDClassifier
 from sklearn.naive_bayes import GaussianNB
 from tables import boilers, dataset
 
-from missfit.analysis.drift import baseline_of
 from missfit.data.files import write_json
 from missfit.errors import InputError
 from missfit.metrics.confusion import Costs
 from missfit.models import storage
 from missfit.models.families import FAMILIES, Family
 from missfit.models.kinds import KINDS
+from missfit.monitoring.drift import baseline_of
 from missfit.search.fitting import search
 from missfit.search.workers import Workers
 from missfit.settings import SearchSettings
+from missfit.treatments import TREATMENTS
 from missfit.treatments.base import Adapted
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 RELEASED = sorted(folder.name for folder in FIXTURES.glob("format-*"))
-RECIPES = (
+PAIRS = (
     [(name, "regression") for name in FAMILIES]
     + [("logistic", each) for each in ("mean", "nearest", "reduced", "complete")]
     + [("random_forest", "reduced"), ("xgboost", "native")]
@@ -42,7 +43,7 @@ def searched(classifier, treatment):
     found = search(
         data, SearchSettings(classifiers=classifier, treatments=treatment, trials=1, folds=2, outage=0), workers
     )
-    return storage.Saved(found.model, baseline_of(found.model, data, found.confusion, None, workers))
+    return storage.ModelBundle(found.model, baseline_of(found.model, data, found.confusion, None, workers))
 
 
 def assert_loads_with_the_same_answers(saved, folder):
@@ -72,7 +73,7 @@ def rewrite(path, old, new):
             archive.writestr(name, content.replace(old, new) if name.endswith(".json") else content)
 
 
-@pytest.mark.parametrize("classifier, treatment", RECIPES)
+@pytest.mark.parametrize("classifier, treatment", PAIRS)
 def test_every_kind_of_model_loads_with_the_same_answers(classifier, treatment, tmp_path):
     assert_loads_with_the_same_answers(searched(classifier, treatment), tmp_path)
 
@@ -95,7 +96,7 @@ def test_the_fixtures_hold_every_kind_and_no_class_path():
             manifest = archive.read("manifest.json").decode()
         assert not re.search("missfit|sklearn", manifest)
         kinds |= set(re.findall(r'"kind": "(\w+)"', manifest))
-    assert kinds == set(KINDS)
+    assert kinds == {*KINDS, *TREATMENTS}
 
 
 @pytest.mark.parametrize("name", ["format-1-screened", "format-2-screened"])
@@ -114,7 +115,7 @@ def test_a_renamed_class_with_a_new_field_opens_stored_models(name, monkeypatch)
 @pytest.mark.parametrize("name", ["format-1-screened", "format-2-screened"])
 def test_a_stored_model_keeps_its_constants_when_the_code_changes_them(name, monkeypatch):
     monkeypatch.setattr("missfit.models.blend.KNOTS", np.array([0, 0.3, 0.9]))
-    monkeypatch.setattr("missfit.models.screen.FAMILIAR", 1)
+    monkeypatch.setattr("missfit.models.early_exit.FAMILIAR", 1)
     monkeypatch.setattr("missfit.treatments.regression.EXACT_UP_TO", 0)
     monkeypatch.setattr("missfit.treatments.regression.GRADIENT_STEPS", 1)
     assert_gives_its_answers(storage.load(FIXTURES / name), name)

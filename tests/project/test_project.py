@@ -8,9 +8,9 @@ import pytest
 import yaml
 from tables import boilers, saved
 
-from missfit.cli import OPTIONS
+from missfit.cli import COMMANDS, _parse
 from missfit.pipeline import NAMED, resolve
-from missfit.settings import ScoringSettings, Settings
+from missfit.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 
@@ -22,11 +22,23 @@ def test_conda_yaml_lists_the_dependencies_of_pyproject():
     assert conda[0] == "python" + project["requires-python"].removeprefix(">")
 
 
-def test_every_option_is_a_setting_and_every_setting_is_documented():
-    settings = {*Settings.model_fields, *ScoringSettings.model_fields}
-    assert {name.replace("-", "_") for name in OPTIONS} - settings == {"run_id", "experiment"}
+def test_every_setting_is_documented():
     page = (ROOT / "docs" / "pipelines.md").read_text(encoding="utf-8")
-    assert [name for name in Settings.model_fields if f"`{name}`" not in page] == []
+    assert [name for name in Settings.names() if f"`{name}`" not in page] == []
+
+
+def test_every_entry_point_runs_its_command_with_options_that_it_has():
+    entry_points = yaml.safe_load((ROOT / "MLproject").read_text())["entry_points"]
+    assert [*entry_points] == ["main", *[*COMMANDS][1:]]
+    for command, entry in zip(COMMANDS, entry_points.values(), strict=True):
+        values = {name: (kind["default"] if name == "step" else "x") for name, kind in entry["parameters"].items()}
+        assert _parse(entry["command"].format(**values).split()[3:])["command"] == command
+
+
+def test_help_loads_no_library():
+    program = "import sys, missfit.cli\ntry: missfit.cli.main(['run', '--help'])\nfinally: print(*sys.modules)"
+    words = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout.split()
+    assert "--cost-fp" in words and not {"mlflow", "numpy", "pandas", "pydantic", "yaml"} & set(words)
 
 
 @pytest.mark.parametrize("path", sorted(NAMED.glob("*.yaml")), ids=lambda path: path.stem)

@@ -1,5 +1,6 @@
 import pickle
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,10 +9,11 @@ from hypothesis.extra.numpy import arrays
 from sklearn.datasets import load_iris
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
-from tables import boilers
+from tables import boilers, machines
 
 from missfit import MissfitClassifier
 from missfit.errors import InputError
+from missfit.search.workers import Workers
 
 TRAIN, TEST = boilers(800), boilers(3000, seed=1)
 SENSORS = ["plant", "pressure", "heat", "flow", "hours"]
@@ -30,18 +32,57 @@ def model():
     return fit(cost_fp=1, cost_fn=10, trials=12)
 
 
-def test_it_is_a_scikit_learn_estimator():
-    quick = MissfitClassifier(
-        cost_fp=None, classifiers="logistic", treatments="mean", trials=1, folds=2, outage=0, n_jobs=1
+def test_it_is_a_scikit_learn_estimator_with_its_blend_and_outage_training():
+    apart = {
+        "check_classifiers_train": "predict applies a cross-validated threshold, not one half",
+        "check_sample_weight_equivalence_on_dense_data": "repeated rows give other folds than weights do",
+    }
+    results = check_estimator(MissfitClassifier(trials=2, folds=2), expected_failed_checks=apart, on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) > 50
+
+
+def test_weights_count_as_copies_would_in_the_probabilities_and_zero_leaves_a_row_out():
+    rows, labels = TRAIN[SENSORS], TRAIN["state"]
+    quick = MissfitClassifier(classifiers="logistic,xgboost", trials=3)
+    weights = np.where(labels == "fail", 40.0, 10.0)
+    proba = failing(quick.fit(rows, labels, sample_weight=weights), TEST)
+    test_weights = np.where(TEST["state"] == "fail", 4, 1)
+    assert np.average(proba, weights=test_weights) == pytest.approx(
+        np.average(TEST["state"] == "fail", weights=test_weights), abs=0.03
     )
-    apart = {"check_classifiers_train": "predict applies the tuned threshold, not one half"}
-    assert (
-        sum(
-            result["status"] == "passed"
-            for result in check_estimator(quick, expected_failed_checks=apart, on_skip=None)
-        )
-        > 40
+    kept = np.arange(len(rows)) % 3 > 0
+    expected = failing(quick.fit(rows[kept], labels[kept]), TEST)
+    np.testing.assert_array_equal(
+        failing(quick.fit(rows, labels.where(kept, "fail"), sample_weight=kept), TEST), expected
     )
+
+
+def test_weights_decide_whose_rule_is_learnt():
+    rows, first = TRAIN[SENSORS], np.arange(len(TRAIN)) % 2 == 0
+    labels = np.where(np.where(first, rows["pressure"] < 7.3, rows["hours"] > 45_000), "fail", "ok")
+    model = MissfitClassifier(classifiers="xgboost", trials=1).fit(rows, labels, sample_weight=np.where(first, 1, 0.01))
+    assert roc_auc_score(TEST["pressure"] < 7.3, failing(model, TEST)) > 0.98
+
+
+def test_groups_keep_a_machines_rows_in_one_fold():
+    frame = machines().sample(frac=1, random_state=0)
+    rows, quick = frame.drop(columns=["state", "machine"]), MissfitClassifier(classifiers="xgboost", trials=1)
+    assert quick.fit(rows, frame["state"]).trials_["cv_auc"].item() > 0.9
+    assert quick.fit(rows.to_numpy(), frame["state"], groups=frame["machine"]).trials_["cv_auc"].item() < 0.7
+    assert quick.predict(rows.to_numpy()).shape == (len(rows),)
+
+
+@pytest.mark.parametrize("n_jobs, threads", [(None, 1), (1, 1), (3, 3), (-1, joblib.cpu_count())])
+def test_n_jobs_reads_as_in_scikit_learn(n_jobs, threads):
+    with Workers(n_jobs).sharing(None) as pool:
+        assert pool.size == threads
+    with joblib.parallel_config(n_jobs=4), Workers(n_jobs).sharing(None) as pool:
+        assert pool.size == (threads if n_jobs else 4)
+
+
+def test_the_study_is_exposed(model):
+    assert len(model.study_.trials) == 12
+    assert model.study_.best_value == model.trials_["cv_objective"].min()
 
 
 def test_it_ranks_well_and_flags_at_the_bayes_threshold(model):
@@ -98,7 +139,7 @@ def test_the_number_of_workers_changes_nothing(model):
 
 
 def test_one_named_classifier_gives_a_single_model():
-    assert [member.recipe.classifier for member in fit(classifiers="logistic", trials=4).model_.members] == ["logistic"]
+    assert [member.config.classifier for member in fit(classifiers="logistic", trials=4).model_.members] == ["logistic"]
 
 
 def test_three_classes_with_one_of_two_rows_work_and_refuse_costs():

@@ -6,7 +6,7 @@ from tables import boilers, dataset
 from missfit.data.splits import make_folds
 from missfit.errors import InputError
 from missfit.models.families import FAMILIES, Family
-from missfit.search.bench import Bench
+from missfit.search.cross_validator import CrossValidator
 from missfit.search.fitting import search
 from missfit.search.workers import Workers
 from missfit.settings import SearchSettings
@@ -29,7 +29,7 @@ def test_random_labels_with_oversampling_give_an_auc_near_one_half(classifier):
     found = searched(
         data, classifiers=classifier, treatments="mean", imbalance="smote", trials=1, folds=3, calibrate=False
     )
-    assert found.trials[0].recipe.imbalance == "smote"
+    assert found.trials[0].config.imbalance == "smote"
     assert found.metrics["cv_auc"] == pytest.approx(0.5, abs=0.07)
 
 
@@ -40,7 +40,7 @@ def test_smote_copes_with_four_failures():
 
 def test_masked_copies_come_from_the_folds_own_rows():
     folds = make_folds(DATA.codes, None, None, 3, 0)
-    hours = Bench(DATA, folds, 0.3, 0)._masked(0).values[:, -1]
+    hours = CrossValidator(DATA, folds, 0.3, 0)._masked(0).values[:, -1]
     assert 0.2 < np.isnan(hours).mean() < 0.45
     assert set(hours[~np.isnan(hours)]) <= set(DATA.values[folds[0][0], -1])
 
@@ -54,7 +54,7 @@ def test_hopeless_trials_are_pruned_and_the_blend_wins_only_if_it_is_better():
 def test_a_failing_trial_is_recorded_and_the_search_goes_on(monkeypatch):
     monkeypatch.setitem(FAMILIES, "broken", Family(lambda seed: 1 / 0))
     found = searched(classifiers="broken,logistic", trials=5)
-    assert {(trial.recipe.classifier, trial.state) for trial in found.trials} == {
+    assert {(trial.config.classifier, trial.state) for trial in found.trials} == {
         ("broken", "failed"),
         ("logistic", "complete"),
     }

@@ -6,25 +6,50 @@ from tables import boilers, dataset, noise
 
 from missfit import MissfitClassifier
 from missfit.errors import InputError
-from missfit.models.recipe import Recipe
+from missfit.models.config import PipelineConfig
+from missfit.search.candidate import Candidate, CandidateStore
+from missfit.search.evaluator import evaluating
 from missfit.search.fitting import search
-from missfit.search.selection import candidates
-from missfit.search.trials import Journal, Trial, validating
+from missfit.search.selection import Picker, finalists
 from missfit.search.workers import Workers
 from missfit.settings import SearchSettings
 
 
-def test_a_folds_labels_have_no_part_in_the_choices_that_it_judges():
-    recipes = [Recipe(name, "mean") for name in ("logistic", "svm", "xgboost", "extra_trees")]
-    with validating(dataset(boilers(400)), SearchSettings(), Workers()) as validation:
-        trials = list(validation.run([Trial(recipe.classifier, recipe) for recipe in recipes], Journal()))
-    judge = validation.judge
-    before = candidates(judge, trials, True)
-    judge.codes = np.where(judge.fold == 0, 1 - judge.codes, judge.codes)
-    for old, new in zip(before, candidates(judge, trials, True), strict=True):
-        np.testing.assert_array_equal(old.by_fold[0].proba, new.by_fold[0].proba)
-        assert old.by_fold[0].threshold == new.by_fold[0].threshold
-        assert not np.array_equal(old.by_fold[1].proba, new.by_fold[1].proba)
+@pytest.fixture
+def evaluator():
+    with evaluating(dataset(boilers(400)), SearchSettings(), Workers()) as found:
+        configs = [PipelineConfig(name, "mean") for name in ("logistic", "svm", "xgboost", "extra_trees")]
+        found.trials = list(found.run([Candidate(config.classifier, config) for config in configs], CandidateStore()))
+    return found
+
+
+def test_a_folds_rows_have_no_part_in_the_choices_that_it_judges(evaluator):
+    first_fold = (evaluator.out_of_fold(evaluator.trials).fold == 0)[:, None]
+    spoilt = [replace(each, scores=np.where(first_fold, -each.scores, each.scores)) for each in evaluator.trials]
+    for old, new in zip(finalists(evaluator, evaluator.trials, True), finalists(evaluator, spoilt, True), strict=True):
+        assert [each.name for each in old.by_fold[0].members] == [each.name for each in new.by_fold[0].members]
+        np.testing.assert_array_equal(
+            old.by_fold[0].calibration.blend.weights, new.by_fold[0].calibration.blend.weights
+        )
+        assert old.by_fold[0].calibration.threshold == new.by_fold[0].calibration.threshold
+        assert old.by_fold[1].loss < new.by_fold[1].loss and old.nested_loss < new.nested_loss
+
+
+def test_the_best_of_many_lucky_trials_looks_good_only_on_the_rows_that_picked_it(evaluator):
+    rng, trial = np.random.default_rng(0), evaluator.trials[0]
+    lucky = [replace(trial, name=str(n), scores=rng.normal(size=trial.scores.shape)) for n in range(30)]
+    single, blend = finalists(evaluator, lucky, blend=True)
+    assert blend is None, "they are all of one kind"
+    assert single.loss < 0.99 and single.loss < single.nested_loss - 0.01
+
+
+def test_a_blend_takes_the_best_of_each_kind_and_drops_what_adds_nothing(evaluator):
+    rng, (logistic, *others) = np.random.default_rng(0), evaluator.trials
+    noisy = replace(logistic, name="noisy", scores=logistic.scores + rng.normal(0, 2, logistic.scores.shape))
+    useless = replace(noisy, name="useless", config=PipelineConfig("knn", "mean"), scores=-logistic.scores)
+    names = [each.name for each in Picker(evaluator).blend([noisy, useless, logistic, *others]).members]
+    assert "logistic" in names and not {"noisy", "useless"} & set(names)
+    assert Picker(evaluator).single([useless, noisy, logistic]).members[0].name == "logistic"
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -50,29 +75,29 @@ def rings(rows=400):
 
 
 def members_with_rows(model):
-    recipes = [member.recipe for member in model.members]
+    configs = [member.config for member in model.members]
     kept = ("knn", "1nn", "nearest", "reduced", "rbf")
-    return [each for each in recipes if {each.classifier, each.treatment, *each.hyperparameters.values()} & set(kept)]
+    return [each for each in configs if {each.classifier, each.treatment, *each.hyperparameters.values()} & set(kept)]
 
 
 def test_a_model_holds_training_rows_only_on_request_and_says_when_one_would_have_won():
     data, settings = dataset(rings()), SearchSettings(trials=8, folds=3)
     found = search(data, settings, Workers())
     assert not members_with_rows(found.model)
-    assert {"svm", "knn"} <= {trial.recipe.classifier for trial in found.trials}
+    assert {"svm", "knn"} <= {trial.config.classifier for trial in found.trials}
     assert "svm" in found.notes[0] and "would have won" in found.notes[0]
     for asked in ({"share_rows": True}, {"classifiers": ("svm", "logistic")}):
-        assert members_with_rows(search(data, settings.model_copy(update=asked), Workers()).model)
+        assert members_with_rows(search(data, replace(settings, **asked), Workers()).model)
 
 
 def test_the_study_records_what_was_fitted():
     found = search(dataset(boilers(150)), SearchSettings(trials=28, folds=2), Workers())
     assert len(found.study.trials) == 28
     for told, trial in zip(found.study.trials, found.trials, strict=True):
-        recipe = trial.recipe
-        own = {f"{recipe.classifier}.{name}": value for name, value in recipe.hyperparameters.items()}
-        fitted = vars(replace(recipe, hyperparameters={})) | own | {"keep_all": recipe.cutoff is None}
+        config = trial.config
+        own = {f"{config.classifier}.{name}": value for name, value in config.hyperparameters.items()}
+        fitted = vars(replace(config, hyperparameters={})) | own | {"keep_all": config.cutoff is None}
         recorded = {name.partition("_without_")[0]: value for name, value in told.params.items()}
         assert recorded.items() <= fitted.items()
         assert all(name in recorded for name in ("masked", "indicators", "cross_checks", *own) if fitted[name])
-        assert told.state.name.lower() == trial.state
+        assert told.state.name.lower() == trial.state != "failed"

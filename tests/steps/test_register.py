@@ -1,11 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from tables import boilers, saved
 
-from missfit.analysis import promotion
-from missfit.analysis.overlap import Fingerprints
 from missfit.data.dataset import read_split
+from missfit.promotion import rule as promotion
+from missfit.promotion.fingerprints import Fingerprints
 from missfit.search.fitting import search
 from missfit.search.workers import Workers
 from missfit.settings import Settings
@@ -78,13 +80,13 @@ def contest(tmp_path_factory):
         settings = Settings(target="state", cost_fp=1, cost_fn=10, classifiers="logistic", trials=1, **options)
         saved(frame, path)
         split = read_split(path, None, settings)
-        model = search(split.description.training(split.train), settings, Workers()).model
-        return promotion.Entrant(model, Fingerprints.of(split.train, split.description.roles)), split, settings
+        model = search(split.spec.training(split.train), settings, Workers()).model
+        return promotion.Entrant(model, Fingerprints.of(split.train, split.spec.roles)), split, settings
 
     def rule(challenger, champion):
         ours, split, settings = entrant(challenger[0], **challenger[1])
         # `ignore` only shapes the two models here. Passed on, it would take those columns from the champion too.
-        settings = settings.model_copy(update={"ignore": ()})
+        settings = replace(settings, ignore=())
         return promotion.rule(ours, entrant(champion[0], **champion[1])[0], split, settings)
 
     return rule

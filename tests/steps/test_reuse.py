@@ -12,7 +12,7 @@ import pytest
 from tables import boilers, saved
 
 import missfit
-from missfit.search.bench import Bench
+from missfit.search.cross_validator import CrossValidator
 
 TABLE = ["--train", "t.csv", "--target", "state", "--out", "out"]
 QUICK = [*TABLE, "--classifiers", "logistic,bayesnet"]
@@ -26,12 +26,14 @@ def folder(folder):
 
 @pytest.fixture
 def fits(monkeypatch):
-    """The recipes that are cross-validated, once for each fold."""
-    recipes, score = [], Bench.score
+    """The configs that are cross-validated, once for each fold."""
+    configs, score = [], CrossValidator.score
     monkeypatch.setattr(
-        Bench, "score", lambda bench, recipe, fold: recipes.append(recipe) or score(bench, recipe, fold)
+        CrossValidator,
+        "score",
+        lambda validator, config, fold: configs.append(config) or score(validator, config, fold),
     )
-    return recipes
+    return configs
 
 
 def read(path):
@@ -96,7 +98,7 @@ def test_raising_trials_adds_trials_to_the_stored_study_and_refits_none(folder, 
     earlier = list(fits[-20:])
     fits.clear()
     folder.missfit("tune", *QUICK, "--trials", "14")
-    assert fits and not any(recipe in earlier for recipe in fits)
+    assert fits and not any(config in earlier for config in fits)
     pd.testing.assert_frame_equal(trials(folder), trials(at_once))
     study = optuna.load_study(study_name=None, storage=f"sqlite:///{folder / 'optuna.db'}")
     runs = {run.info.run_id: run.info.run_name for run in folder.runs("trial")}

@@ -7,12 +7,11 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils.estimator_checks import check_estimator
 from tables import boilers
 
-from missfit.treatments import IMPUTERS, WRAPPERS, CompleteCaseClassifier
+from missfit.treatments import TREATMENTS, CompleteCaseClassifier
 
-TREATMENTS = [kind() for kind in (IMPUTERS | WRAPPERS).values()] + [
-    kind(add_indicator=True) for kind in IMPUTERS.values()
-]
-pytestmark = pytest.mark.parametrize("treatment", TREATMENTS, ids=repr)
+ESTIMATORS = [each.estimator() for each in TREATMENTS.values()]
+ESTIMATORS += [each.estimator(add_indicator=True) for each in TREATMENTS.values() if each.fills]
+pytestmark = pytest.mark.parametrize("treatment", ESTIMATORS, ids=repr)
 FRAME = boilers(120)
 NUMBERS, LABELS = FRAME[["pressure", "hours"]].astype(float), FRAME["state"]
 

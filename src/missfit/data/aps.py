@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import http.client
-import logging
 import os
+import sys
 import urllib.error
 import urllib.request
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from tqdm import tqdm
+
 from missfit.data.files import atomically, file_digest
 from missfit.errors import InputError
 
-log = logging.getLogger(__name__)
+TIMEOUT_SECONDS = 30
+BLOCK = 2**16
 MEMBERS = ("aps_failure_training_set.csv", "aps_failure_test_set.csv")
 
 
@@ -30,13 +33,12 @@ def cache_folder() -> Path:
 
 
 def _download(archive: Archive, path: Path) -> None:
-    log.info("Downloading the APS data (%.0f MB)", archive.size / 1e6)
-    with atomically(path) as part, part.open("wb") as saved:
+    progress = tqdm(desc="Downloading the APS data", total=archive.size, unit="B", unit_scale=True, file=sys.stdout)
+    with progress, atomically(path) as part, part.open("wb") as saved:
         try:
-            with urllib.request.urlopen(archive.url, timeout=30) as response:
-                while saved.tell() <= archive.size and (block := response.read(max(1, archive.size // 10))):
-                    saved.write(block)
-                    log.info("  %3.0f%%", 100 * saved.tell() / archive.size)
+            with urllib.request.urlopen(archive.url, timeout=TIMEOUT_SECONDS) as response:
+                while saved.tell() <= archive.size and (block := response.read(BLOCK)):
+                    progress.update(saved.write(block))
         except (urllib.error.URLError, http.client.HTTPException, ConnectionError, TimeoutError) as error:
             raise InputError(
                 f"The APS data could not be downloaded ({error}). Fetch {archive.url} elsewhere and save it as {path}."

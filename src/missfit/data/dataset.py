@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -36,14 +37,20 @@ class Dataset:
     times: np.ndarray | None = None
     """Under a split by time, the rows' order."""
     weights: np.ndarray | None = None
+    """The user's weights, with a mean of 1."""
+    stands_for: np.ndarray | None = None
     """In a sample, how many of the table's rows each stands for."""
 
-    def take(self, rows: np.ndarray) -> Dataset:
-        """Some of the rows."""
-        groups, times, weights = (
-            None if each is None else each[rows] for each in (self.groups, self.times, self.weights)
+    @property
+    def table_weights(self) -> np.ndarray:
+        """How much of the table's weight each row stands for."""
+        return math.prod(
+            [each for each in (self.weights, self.stands_for) if each is not None], start=np.ones(len(self.codes))
         )
-        return Dataset(self.values[rows], self.codes[rows], self.schema, self.labels, groups, times, weights)
+
+    def take(self, rows: np.ndarray) -> Dataset:
+        """The rows at these places."""
+        return replace(self, **{name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)})
 
     def select(self, names: tuple[str, ...]) -> Dataset:
         """Some of the columns."""
@@ -64,7 +71,7 @@ class Dataset:
 
 
 @dataclass(frozen=True)
-class Description:
+class TableSpec:
     """What a split's two frames mean."""
 
     labels: Labels
@@ -121,7 +128,7 @@ class Description:
         write_json(asdict(self), path)
 
     @classmethod
-    def load(cls, path: Path) -> Description:
+    def load(cls, path: Path) -> TableSpec:
         saved = read_json(path)
         labels = Labels(saved["labels"]["target"], tuple(saved["labels"]["names"]))
         gaps = saved["notation"]["gaps"]
@@ -138,21 +145,21 @@ class Description:
 class Split:
     train: pd.DataFrame
     test: pd.DataFrame
-    description: Description
+    spec: TableSpec
 
     def save(self, folder: Path) -> None:
         folder.mkdir()
         self.train.to_parquet(folder / "train.parquet", use_dictionary=False)
         self.test.to_parquet(folder / "test.parquet", use_dictionary=False)
-        self.description.save(folder / "description.json")
+        self.spec.save(folder / "description.json")
 
     @classmethod
     def load(cls, folder: Path) -> Split:
         train, test = (pd.read_parquet(folder / f"{side}.parquet") for side in ("train", "test"))
-        return cls(train, test, Description.load(folder / "description.json"))
+        return cls(train, test, TableSpec.load(folder / "description.json"))
 
 
-def describe(table: Table, settings: DataSettings) -> Description:
+def describe(table: Table, settings: DataSettings) -> TableSpec:
     """Settle the labels and the columns' roles of a table whose last column is its target."""
     target = table.frame.columns[-1]
     labels = find_labels(table.frame[target], settings.positive)
@@ -170,7 +177,7 @@ def describe(table: Table, settings: DataSettings) -> Description:
     notes.append(split_note)
     if table.too_large:
         notes.append(f"Infinite or huge values count as gaps, in: {listed(table.too_large)}.")
-    return Description(labels, roles, table.notation, notes, table.too_large, settings.find_markers)
+    return TableSpec(labels, roles, table.notation, notes, table.too_large, settings.find_markers)
 
 
 def read_training(path: Path, settings: DataSettings) -> Table:
@@ -186,9 +193,9 @@ def read_training(path: Path, settings: DataSettings) -> Table:
     )
 
 
-def _test_rows(frame: pd.DataFrame, description: Description, share: float) -> np.ndarray:
-    roles, classes = description.roles, description.classes(frame)
-    if (times := description.times(frame)) is not None:
+def _test_rows(frame: pd.DataFrame, spec: TableSpec, share: float) -> np.ndarray:
+    roles, classes = spec.roles, spec.classes(frame)
+    if (times := spec.times(frame)) is not None:
         return splits.hold_out_latest(times, share)
     name = roles.group or roles.identifier
     named = frame[name].notna().to_numpy() if name else np.zeros(len(frame), bool)
@@ -196,7 +203,7 @@ def _test_rows(frame: pd.DataFrame, description: Description, share: float) -> n
     if not named.all():
         hashes = np.where(named, hashes, copies.record_hashes(frame[roles.sensors], classes))
     if not roles.group:
-        hashes = hashes[description.originals(frame)]
+        hashes = hashes[spec.originals(frame)]
     return splits.hold_out(hashes, classes, share)
 
 
@@ -204,28 +211,28 @@ def read_split(train: Path, test: Path | None, settings: DataSettings) -> Split:
     if not settings.target:
         raise InputError("Name the label column with --target.")
     table = read_training(train, settings)
-    description = describe(table, settings)
-    frame, labels, notes = table.frame, description.labels, description.notes
+    spec = describe(table, settings)
+    frame, labels, notes = table.frame, spec.labels, spec.notes
     if labels.binary and settings.positive is None:
         notes.append(f"The positive label is '{labels.names[1]}', the rarer one; --positive changes that.")
     if test is None:
-        held = _test_rows(frame, description, settings.test_share)
+        held = _test_rows(frame, spec, settings.test_share)
         notes.append(f"Held out {held.sum():,} of {len(frame):,} rows for the test.")
-        return Split(frame[~held].reset_index(drop=True), frame[held].reset_index(drop=True), description)
+        return Split(frame[~held].reset_index(drop=True), frame[held].reset_index(drop=True), spec)
     kinds = {name: kind.kind == "f" for name, kind in frame.dtypes.items()}
     other = read_labelled(
         test,
         labels.target,
-        description.notation,
-        unused=lambda name: name not in description.roles.sensors,
+        spec.notation,
+        unused=lambda name: name not in spec.roles.sensors,
         numeric=kinds,
         encoding=settings.encoding,
     )
     labels.encode(other.frame[labels.target], test.name)
-    absent = [name for name in description.roles.sensors if name not in other.frame]
-    if len(absent) == len(description.roles.sensors):
+    absent = [name for name in spec.roles.sensors if name not in other.frame]
+    if len(absent) == len(spec.roles.sensors):
         raise InputError(f"{test.name} has none of the training file's sensor columns ({listed(absent, 4)}).")
     notes += other.notes
     if absent:
         notes.append(f"{test.name} lacks these columns, which count as dead sensors: {listed(absent)}.")
-    return Split(frame, other.frame, description)
+    return Split(frame, other.frame, spec)

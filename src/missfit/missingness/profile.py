@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from missfit.data.dataset import Dataset
+from missfit.data.dataset import Dataset, Split
+from missfit.errors import InputError, listed
 from missfit.missingness.columns import kept_columns, varies
 from missfit.missingness.imbalance import chi_squares, imbalance_level, imbalance_ratio, ir_check
 
@@ -76,3 +77,20 @@ def gap_agreement(train: Profile, test: Profile) -> pd.DataFrame:
     return pd.DataFrame(
         {"column": train.ir_check["column"], "train": shares[0], "test": shares[1], "p": p, "agree": agree}
     )
+
+
+def without_failed_ir_checks(split: Split, factor: float) -> Split:
+    """The split, less the sensors whose imbalance ratio is off the overall one by more than `factor`."""
+    spec = split.spec
+    checked = profile(spec.training(split.train), {}).ir_check
+    failed = list(checked["column"][checked["factor"] > factor])
+    sensors = [name for name in spec.roles.sensors if name not in failed]
+    if not sensors:
+        raise InputError(f"Every column's imbalance ratio is off by more than max_ir_factor, {factor}.")
+    roles = replace(
+        spec.roles,
+        sensors=sensors,
+        left_out=spec.roles.left_out | dict.fromkeys(failed, "failed the IR check"),
+    )
+    notes = spec.notes + ([f"Left out of the model (failed the IR check): {listed(failed)}."] if failed else [])
+    return replace(split, spec=replace(spec, roles=roles, notes=notes))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax, xlogy
@@ -41,31 +41,26 @@ def mdl_cut_points(values: np.ndarray, codes: np.ndarray, classes: int) -> np.nd
     return np.sort(cuts)
 
 
+@dataclass(repr=False, eq=False)
 class BayesNet(Classifier):
     """Counts are smoothed by `alpha`. A gap is left out of both the counts and the decision."""
 
     skips_gaps = marginalises = True
+    alpha: float = 0.5
 
-    def __init__(self, alpha: float = 0.5) -> None:
-        self.alpha = alpha
-
-    def learn(self, rows: Rows) -> Self:
+    def _fit(self, rows: Rows) -> None:
         self.log_prior_ = np.log(rows.counts + self.alpha)
         self.cut_points_, self.log_likelihoods_ = [], []
-        for column, categorical in zip(rows.values.T, rows.categorical, strict=True):
+        for column in rows.values.T:
             present = ~np.isnan(column)
-            if categorical:
-                cuts = np.arange(column[present].max(initial=0)) + 0.5
-            else:
-                cuts = mdl_cut_points(column, rows.codes, rows.classes)
+            cuts = mdl_cut_points(column, rows.codes, rows.classes)
             cells = np.searchsorted(cuts, column[present]) * rows.classes + rows.codes[present]
             weights = None if rows.weights is None else rows.weights[present]
             counts = np.bincount(cells, weights, (len(cuts) + 1) * rows.classes).reshape(-1, rows.classes) + self.alpha
             self.cut_points_.append(cuts)
             self.log_likelihoods_.append(np.log(counts / counts.sum(axis=0)))
-        return self
 
-    def proba(self, values: np.ndarray) -> np.ndarray:
+    def _predict_proba(self, values: np.ndarray) -> np.ndarray:
         total = np.tile(self.log_prior_, (len(values), 1))
         for column, cuts, table in zip(values.T, self.cut_points_, self.log_likelihoods_, strict=True):
             total += table[np.searchsorted(cuts, column)] * ~np.isnan(column)[:, None]

@@ -12,8 +12,10 @@ import numpy as np
 
 KNOTS = np.array([0.0, 0.1, 0.5])
 """The novelties at which weights are fitted. Between them, weights are interpolated."""
-SHRINK = 10.0
-"""How hard weights are drawn toward equal. With few failures, free weights would chase noise."""
+BIAS_SHRINKAGE = 0.1
+"""How hard the bias is drawn toward the prior's: just enough to keep it finite where a class has no rows."""
+TOLERANCE = 1e-7
+TINY = 1e-300
 
 
 def knot_shares(novelty: np.ndarray, knots: np.ndarray) -> np.ndarray:
@@ -50,34 +52,63 @@ class Blend:
         return _probabilities(weighted + self.bias.T @ knot_shares(novelty, self.knots)).T
 
 
+class BlendLoss:
+    """The objective of `fit_blend` and its gradient, as a function of one flat vector: the weights, then the bias.
+
+    loss = -sum(row weight x log p(true class)) + shrinkage / 2 x |weights - prior|^2
+           + BIAS_SHRINKAGE / 2 x |bias - prior|^2
+
+    The vector's bias is that of centred scores. Centring decorrelates weights and bias, which saves steps.
+    """
+
+    def __init__(
+        self,
+        scores: np.ndarray,
+        novelty: np.ndarray,
+        codes: np.ndarray,
+        weights: np.ndarray,
+        prior: Blend,
+        shrinkage: float,
+    ) -> None:
+        scores = scores.transpose(0, 2, 1).astype(float)  # members x (classes - 1) x rows
+        self._centre = scores @ (weights / np.bincount(codes, weights)[codes]) / len(np.unique(codes))
+        self._scores = np.ascontiguousarray(scores - self._centre[:, :, None])
+        self._shares = knot_shares(novelty, prior.knots)
+        self._truth = codes == np.arange(scores.shape[1] + 1)[:, None]
+        self._weights = weights
+        self._prior = prior
+        self._shrinkage = shrinkage
+        self.start = np.r_[prior.weights.ravel(), (prior.bias + prior.weights @ self._centre).ravel()]
+
+    def blend(self, flat: np.ndarray) -> Blend:
+        """The blend that a vector stands for."""
+        weights = flat[: self._prior.weights.size].reshape(self._prior.weights.shape)
+        bias = flat[weights.size :].reshape(self._prior.bias.shape)
+        return Blend(weights, bias - weights @ self._centre, self._prior.knots)
+
+    def __call__(self, flat: np.ndarray) -> tuple[float, np.ndarray]:
+        blend = self.blend(flat)
+        weighted = np.einsum("mr,mcr->cr", blend.weights.T @ self._shares, self._scores)
+        proba = _probabilities(weighted + (blend.bias + blend.weights @ self._centre).T @ self._shares)
+        error = (proba[1:] - self._truth[1:]) * self._weights
+        strayed = blend.weights - self._prior.weights
+        shifted = blend.bias - self._prior.bias
+        value = -self._weights @ np.log((proba * self._truth).sum(axis=0) + TINY)
+        value += (self._shrinkage * (strayed**2).sum() + BIAS_SHRINKAGE * (shifted**2).sum()) / 2
+        by_weight = self._shares @ np.einsum("cr,mcr->mr", error, self._scores).T
+        by_weight += self._shrinkage * strayed - BIAS_SHRINKAGE * shifted @ self._centre.T
+        by_bias = self._shares @ error.T + BIAS_SHRINKAGE * shifted
+        return value, np.r_[by_weight.ravel(), by_bias.ravel()]
+
+
 def fit_blend(
-    scores: np.ndarray, novelty: np.ndarray, codes: np.ndarray, weights: np.ndarray, prior: Blend, pull: float
+    scores: np.ndarray, novelty: np.ndarray, codes: np.ndarray, weights: np.ndarray, prior: Blend, shrinkage: float
 ) -> Blend:
-    """Minimise the log loss, with the weights drawn toward the prior's by `pull`."""
+    """The blend with the least `BlendLoss` on rows with these codes and weights. `scores` is as in `Blend.proba`."""
     from scipy.optimize import minimize
 
     scored = ~np.isnan(scores).any(axis=(0, 2))
-    scores, codes, weights = scores[:, scored].transpose(0, 2, 1).astype(float), codes[scored], weights[scored]
-    shares, split = knot_shares(novelty[scored], prior.knots), prior.weights.size
-    truth = codes == np.arange(scores.shape[1] + 1)[:, None]
-    # Centring parts the weights from the bias, which cuts the steps that the optimiser takes.
-    centre = (scores @ (weights / np.bincount(codes, weights)[codes])) / len(np.unique(codes))
-    scores = np.ascontiguousarray(scores - centre[:, :, None])
-
-    def unpack(flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return flat[:split].reshape(prior.weights.shape), flat[split:].reshape(prior.bias.shape)
-
-    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        own, bias = unpack(flat)
-        proba = _probabilities(np.einsum("mr,mcr->cr", own.T @ shares, scores) + bias.T @ shares)
-        error = (proba[1:] - truth[1:]) * weights
-        strayed, shifted = own - prior.weights, bias - own @ centre - prior.bias
-        value = -weights @ np.log((proba * truth).sum(axis=0) + 1e-300) + pull * (strayed**2).sum() / 2
-        by_weight = shares @ np.einsum("cr,mcr->mr", error, scores).T + pull * strayed - 0.1 * shifted @ centre.T
-        by_bias = shares @ error.T + 0.1 * shifted
-        return value + 0.05 * (shifted**2).sum(), np.r_[by_weight.ravel(), by_bias.ravel()]
-
-    start = np.r_[prior.weights.ravel(), (prior.bias + prior.weights @ centre).ravel()]
-    bounds = [(0, None)] * split + [(None, None)] * prior.bias.size
-    own, bias = unpack(minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7}).x)
-    return Blend(own, bias - own @ centre, prior.knots)
+    loss = BlendLoss(scores[:, scored], novelty[scored], codes[scored], weights[scored], prior, shrinkage)
+    bounds = [(0, None)] * prior.weights.size + [(None, None)] * prior.bias.size
+    found = minimize(loss, loss.start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": TOLERANCE})
+    return loss.blend(found.x)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Self
 
 import numpy as np
 
 from missfit.treatments.base import Classifier
-from missfit.treatments.matrix import OneHot, Rows, filled, typical
+from missfit.treatments.matrix import Rows, filled, typical
 
 
+@dataclass(repr=False, eq=False)
 class C45(Classifier):
     """A gap at prediction goes down both branches, in the training rows' shares. One in training gets the mean.
 
@@ -18,33 +19,29 @@ class C45(Classifier):
     """
 
     skips_gaps = True
+    confidence: float = 0.25
+    min_leaf: int = 2
 
-    def __init__(self, confidence: float = 0.25, min_leaf: int = 2) -> None:
-        self.confidence, self.min_leaf = confidence, min_leaf
-
-    def learn(self, rows: Rows) -> Self:
+    def _fit(self, rows: Rows) -> None:
         from missfit.models import c45_kernels as kernels  # numba loads only for those who use this classifier
 
         if rows.weights is not None:
             rows = rows.take(rows.weights > 0)
         values = rows.values
         if np.isnan(values).any():
-            values = filled(values, typical(values, rows.categorical, median=False))
-        self.one_hot_ = OneHot.of(values, rows.categorical)
-        columns = np.ascontiguousarray(self.one_hot_(values).T, float)
+            values = filled(values, typical(values))
+        columns = np.ascontiguousarray(values.T, float)
         codes = rows.codes.astype(np.int64)
         order = np.argsort(columns, axis=1)
         weights = np.ones(len(codes)) if rows.weights is None else rows.weights.astype(float)
         table = kernels.nlogn_table(len(codes)) if rows.weights is None else None
-        numeric = len(self.one_hot_.numeric)
-        self.tree_ = kernels.grow(columns, order, codes, weights, rows.classes, numeric, self.min_leaf, table)
+        self.tree_ = kernels.grow(columns, order, codes, weights, rows.classes, self.min_leaf, table)
         kernels.prune(*self.tree_, columns, codes, weights, self.confidence, NormalDist().inv_cdf(1 - self.confidence))
-        return self
 
-    def proba(self, values: np.ndarray) -> np.ndarray:
+    def _predict_proba(self, values: np.ndarray) -> np.ndarray:
         from missfit.models import c45_kernels as kernels
 
-        return kernels.answer(*self.tree_, np.ascontiguousarray(self.one_hot_(values), float))
+        return kernels.answer(*self.tree_, np.ascontiguousarray(values, float))
 
     def size(self) -> int:
         """Nodes, leaves included."""

@@ -67,7 +67,6 @@ def _best_split(
     codes: Array,
     weights: Array,
     total: Array,
-    numeric: int,
     min_leaf: int,
     table: Array | None,
 ) -> tuple[int, int]:
@@ -76,7 +75,7 @@ def _best_split(
     gains, sizes, lows = np.zeros(width), np.zeros(width, np.int64), np.zeros(width)
     summed, valid = 0.0, 0
     for at in range(width):
-        least = max(min(0.1 * count / len(total), 25.0), float(min_leaf)) if at < numeric else float(min_leaf)
+        least = max(min(0.1 * count / len(total), 25.0), float(min_leaf))
         gain, size, low, tried = _best_cut(columns[at], order[at], codes, weights, total, least, table)
         if tried and gain - math.log2(tried) / count > SMALL:
             gains[at], sizes[at], lows[at] = gain - math.log2(tried) / count, size, low
@@ -111,7 +110,6 @@ def grow(
     codes: Array,
     weights: Array,
     classes: int,
-    numeric: int,
     min_leaf: int,
     table: Array | None,
 ) -> tuple[Array, Array, Array, Array]:
@@ -127,7 +125,7 @@ def grow(
         errors[node] = counts[node].sum() - counts[node].max()
         if counts[node].sum() < 2 * min_leaf - SMALL or errors[node] < SMALL:
             continue
-        at, size = _best_split(columns, order[:, start:end], codes, weights, counts[node], numeric, min_leaf, table)
+        at, size = _best_split(columns, order[:, start:end], codes, weights, counts[node], min_leaf, table)
         if at < 0:
             continue
         # The threshold is the largest training value that is not above the midpoint.

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from joblib import effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
 from missfit.data.labels import Labels
@@ -17,19 +17,17 @@ from missfit.metrics.confusion import Costs
 from missfit.metrics.scores import decide
 from missfit.missingness.patterns import KnownPatterns
 from missfit.models.blend import Blend
+from missfit.models.early_exit import EarlyExit
 from missfit.models.member import Member
-from missfit.models.screen import Screen
+from missfit.treatments import TREATMENTS
 
 CELLS_A_CHUNK = 2**19
+FEWEST_FOR_THREADS = 256
 
 
 @functools.cache
 def native_threads() -> ThreadpoolController:
     return ThreadpoolController()
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)
@@ -42,16 +40,16 @@ class DecisionModel:
     blend: Blend
     threshold: float
     costs: Costs
-    screen: Screen | None
+    early_exit: EarlyExit | None
 
     @property
     def answers_every_row(self) -> bool:
-        return all(member.recipe.treatment != "complete" for member in self.members)
+        return all(TREATMENTS[member.config.treatment].answers_every_row for member in self.members)
 
     def __str__(self) -> str:
         if len(self.members) == 1:
-            return str(self.members[0].recipe)
-        families = ", ".join(dict.fromkeys(member.recipe.classifier for member in self.members))
+            return str(self.members[0].config)
+        families = ", ".join(dict.fromkeys(member.config.classifier for member in self.members))
         return f"a blend of {len(self.members)} trials ({families})"
 
     def proba(self, values: np.ndarray) -> np.ndarray:
@@ -62,13 +60,13 @@ class DecisionModel:
         if not len(values):
             return np.empty((0, len(self.labels.names)))
         novelty = self.known.novelty(np.isnan(values))
-        if self.screen is None:
+        if self.early_exit is None:
             return self._blended(values, novelty, {})
-        lead = self.members[self.screen.member]
-        scores = lead.log_odds(lead.preparation(values))
-        proba, rest = self.screen.proba(scores[:, 0]), ~self.screen.clears(scores[:, 0], novelty)
+        lead = self.members[self.early_exit.member]
+        scores = lead.log_odds(lead.preprocessor(values))
+        proba, rest = self.early_exit.proba(scores[:, 0]), ~self.early_exit.clears(scores[:, 0], novelty)
         if rest.any():
-            proba[rest] = self._blended(values[rest], novelty[rest], {self.screen.member: scores[rest]})
+            proba[rest] = self._blended(values[rest], novelty[rest], {self.early_exit.member: scores[rest]})
         return proba
 
     def _blended(self, values: np.ndarray, novelty: np.ndarray, scored: dict[int, np.ndarray]) -> np.ndarray:
@@ -79,16 +77,18 @@ class DecisionModel:
             if at in scored:
                 scores[at] = scored[at]
             elif counts.any():
-                if (intake := member.recipe.intake) not in prepared:
-                    prepared[intake] = member.preparation(values)
-                scores[at, counts] = member.log_odds(prepared[intake] if counts.all() else prepared[intake][counts])
+                if (key := member.config.preprocessing) not in prepared:
+                    prepared[key] = member.preprocessor(values)
+                scores[at, counts] = member.log_odds(prepared[key] if counts.all() else prepared[key][counts])
         return self.blend.proba(scores, novelty)
 
-    def proba_on_all_cores(self, values: np.ndarray) -> np.ndarray:
-        if len(values) < 256:
+    def proba_in_parallel(self, values: np.ndarray, n_jobs: int | None = -1) -> np.ndarray:
+        """As `proba`, on `n_jobs` threads."""
+        if len(values) < FEWEST_FOR_THREADS:
             return self.proba(values)
-        with native_threads().limit(limits=1), ThreadPoolExecutor(cores()) as pool:
-            return np.concatenate(list(pool.map(self.proba, np.array_split(values, cores()))))
+        threads = effective_n_jobs(n_jobs)
+        with native_threads().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+            return np.concatenate(list(pool.map(self.proba, np.array_split(values, threads))))
 
     def answers(self, values: np.ndarray, proba: np.ndarray) -> pd.DataFrame:
         decided = decide(proba, self.threshold)
@@ -102,4 +102,4 @@ class DecisionModel:
 
     def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
         values = self.schema.encode(frame)
-        return self.answers(values, self.proba_on_all_cores(values)).set_axis(frame.index)
+        return self.answers(values, self.proba_in_parallel(values)).set_axis(frame.index)

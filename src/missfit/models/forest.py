@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import json
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from missfit.models.boosting import Trees
-from missfit.treatments.base import Adapted, Classifier
-from missfit.treatments.matrix import OneHot, Rows
+from missfit.treatments.base import Adapted, Classifier, fitted
+from missfit.treatments.matrix import Rows
+
+MOST_LEAVES = 20_000
+FEWEST_DRAWN = 3_000
+ROWS_PER_DRAWN = 3
+"""On a large table, each tree of a random forest draws one row in this many, for speed."""
 
 
 def _as_xgboost_tree(tree: Any, leaves: np.ndarray, number: int) -> dict[str, Any]:
@@ -68,64 +74,56 @@ def _smoothed(votes: np.ndarray, trees: int, prior_votes: float) -> np.ndarray:
     return (votes * trees + prior_votes) / (trees + prior_votes * votes.shape[1])
 
 
-class Forest(Classifier):
-    """A random forest, or with `extra`, extremely randomised trees."""
+@dataclass(frozen=True)
+class StoredForest:
+    """A grown forest of `count` trees. `seen` holds the codes of the classes that its training rows had."""
 
-    def __init__(
-        self,
-        extra: bool = False,
-        trees: int = 100,
-        min_leaf: int = 2,
-        column_power: float = 0.5,
-        seed: int = 0,
-        prior_votes: float = 0.5,
-    ) -> None:
-        self.extra = extra
-        self.trees = trees
-        self.min_leaf = min_leaf
-        self.column_power = column_power
-        self.seed = seed
-        self.prior_votes = prior_votes
+    trees: Trees
+    seen: np.ndarray
+    classes: int
+    count: int
+    prior_votes: float
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        """Rows x classes, for the matrix `X`."""
+        shares = self.trees.sums(X)
+        votes = np.zeros((len(X), self.classes))
+        votes[:, self.seen] = np.c_[1 - shares.sum(axis=1), shares]
+        return _smoothed(votes, self.count, self.prior_votes)
+
+
+@dataclass(repr=False, eq=False)
+class Forest(Classifier):
+    """A random forest, or with `extra`, extra trees. Each split looks at `columns ** column_power` columns."""
+
+    extra: bool = False
+    trees: int = 100
+    min_leaf: int = 2
+    column_power: float = 0.5
+    seed: int = 0
+    prior_votes: float = 0.5
 
     def grower(self, rows: int, width: int) -> Any:
-        """Each split looks at `width ** column_power` columns."""
+        """scikit-learn's forest with these settings, for a table of this shape."""
         shared = {
-            "min_samples_leaf": max(self.min_leaf, rows // 20_000),
+            "min_samples_leaf": max(self.min_leaf, rows // MOST_LEAVES),
             "max_features": max(1, round(width**self.column_power)),
             "criterion": "entropy",
             "random_state": self.seed,
         }
         if self.extra:
             return ExtraTreesClassifier(self.trees, **shared)
-        return RandomForestClassifier(self.trees, max_samples=min(rows, max(3000, rows // 3)), **shared)
+        drawn = min(rows, max(FEWEST_DRAWN, rows // ROWS_PER_DRAWN))
+        return RandomForestClassifier(self.trees, max_samples=drawn, **shared)
 
-    def learn(self, rows: Rows) -> Self:
-        self.grown_ = Adapted(self.grower(*rows.values.shape)).learn(rows)
-        return self
+    def _fit(self, rows: Rows) -> None:
+        self.grown_ = Adapted(self.grower(*rows.values.shape))
+        fitted(self.grown_, rows)
 
-    def proba(self, values: np.ndarray) -> np.ndarray:
-        return _smoothed(self.grown_.proba(values), self.trees, self.prior_votes)
+    def _predict_proba(self, values: np.ndarray) -> np.ndarray:
+        return _smoothed(self.grown_.predict_proba(values), self.trees, self.prior_votes)
 
-    def compact(self) -> Classifier:
-        grown = self.grown_
-        trees = _as_trees(grown.estimator_)
-        return StoredForest(trees, grown.one_hot_, grown.seen_, grown.n_classes_, self.trees, self.prior_votes)
-
-
-class StoredForest(Classifier):
-    """A grown forest of `count` trees. `seen` holds the codes of the classes that its training rows had."""
-
-    def __init__(
-        self, trees: Trees, one_hot: OneHot, seen: np.ndarray, classes: int, count: int, prior_votes: float
-    ) -> None:
-        self.trees = trees
-        self.one_hot = one_hot
-        self.seen = seen
-        self.classes = classes
-        self.count = count
-        self.prior_votes = prior_votes
-
-    def proba(self, values: np.ndarray) -> np.ndarray:
-        shares, votes = self.trees.sums(self.one_hot(values)), np.zeros((len(values), self.classes))
-        votes[:, self.seen] = np.c_[1 - shares.sum(axis=1), shares]
-        return _smoothed(votes, self.count, self.prior_votes)
+    def compact(self) -> StoredForest:
+        """The same trees in XGBoost's format."""
+        trees = _as_trees(self.grown_.estimator_)
+        return StoredForest(trees, self.grown_.seen_, len(self.classes_), self.trees, self.prior_votes)

@@ -36,8 +36,8 @@ _KIND_OF_CLASS = {
     "missfit.models.member.Member": "member",
     "missfit.models.neighbours.NeighbourVote": "knn",
     "missfit.models.neighbours.OneNearest": "1nn",
-    "missfit.models.preparation.Preparation": "preparation",
-    "missfit.models.recipe.Recipe": "recipe",
+    "missfit.models.preparation.Preparation": "preprocessor",
+    "missfit.models.recipe.Recipe": "config",
     "missfit.models.scales.RankScale": "rank_scale",
     "missfit.models.scales.StandardScale": "standard_scale",
     "missfit.models.screen.Screen": "early_exit",
@@ -70,6 +70,7 @@ _CONSTANTS: dict[str, dict[str, Any]] = {
     "xgboost": {"row_share": 0.8, "least_columns": 16, "bins": 64},
 }
 """What format 1 left to the code that wrote it."""
+_RENAMED = {"recipe": "config", "preparation": "preprocessor", "screen": "early_exit"}
 _LEAST_RIDGE_FOR_GRADIENTS = 0.01
 
 
@@ -81,7 +82,6 @@ def _logistic(fields: dict[str, Any]) -> Any:
     linear = {
         "weights": fitted["coef_"].T.astype(float) / 2,  # a margin is half the log-odds
         "intercept": fitted["intercept_"].astype(float) / 2,
-        "one_hot": fields["one_hot_"],
         "seen": fields["seen_"],
         "classes": fields["n_classes_"],
     }
@@ -89,7 +89,13 @@ def _logistic(fields: dict[str, Any]) -> Any:
 
 
 def _upgraded(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
-    fields = _CONSTANTS.get(kind, {}) | fields
+    fields = _CONSTANTS.get(kind, {}) | {_RENAMED.get(name, name): value for name, value in fields.items()}
+    if kind not in ("preprocessor", "regression", "neighbourhood"):  # the others only ever saw numbers
+        fields = {name: value for name, value in fields.items() if name not in ("one_hot", "one_hot_", "categorical")}
+    if any(name.endswith("_") for name in fields):  # a fitted estimator
+        fields["categories_"] = {}
+    if "n_classes_" in fields:
+        fields["classes_"] = np.arange(fields.pop("n_classes_"))
     if kind == "regression" and fields["ridge"] < _LEAST_RIDGE_FOR_GRADIENTS:
         fields["exact_up_to_"] = len(fields["precision_"])
     if kind == "reduced":

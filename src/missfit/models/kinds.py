@@ -1,5 +1,7 @@
 """The parts that a stored model may hold, each under a name that never changes. Loading builds nothing else.
 
+A treatment's name is that of its row in TREATMENTS.
+
 A part is stored as its fields: those of a dataclass, or an estimator's parameters and learnt attributes, whose names
 end in `_`. So a class may be renamed or moved, and may gain a field whose default gives the old answers. A field that
 is renamed or changes its meaning needs a new format.
@@ -9,6 +11,8 @@ from __future__ import annotations
 
 import dataclasses
 from typing import Any
+
+from sklearn.base import BaseEstimator
 
 from missfit.data.cells import Notation
 from missfit.data.labels import Labels
@@ -21,19 +25,19 @@ from missfit.models.bayesnet import BayesNet
 from missfit.models.blend import Blend
 from missfit.models.boosting import BoostedTrees
 from missfit.models.c45 import C45
+from missfit.models.config import PipelineConfig
 from missfit.models.cross_checks import Contrasts, Residuals
 from missfit.models.decision import DecisionModel
+from missfit.models.early_exit import EarlyExit
 from missfit.models.families import FAMILIES
 from missfit.models.forest import Forest, StoredForest
 from missfit.models.logistic import Logistic
 from missfit.models.member import Member
 from missfit.models.neighbours import NeighbourVote, OneNearest
-from missfit.models.preparation import Preparation
-from missfit.models.recipe import Recipe
+from missfit.models.preprocessor import Preprocessor
 from missfit.models.scales import RankScale, StandardScale
-from missfit.models.screen import Screen
 from missfit.models.svm import SupportVectors
-from missfit.treatments import IMPUTERS, WRAPPERS
+from missfit.treatments import TREATMENTS
 from missfit.treatments.base import Adapted, Linear
 from missfit.treatments.distances import Neighbourhood
 from missfit.treatments.matrix import OneHot, Rows
@@ -46,12 +50,12 @@ KINDS: dict[str, type] = {
     "costs": Costs,
     "known_patterns": KnownPatterns,
     "blend": Blend,
-    "early_exit": Screen,
+    "early_exit": EarlyExit,
     "baseline": Baseline,
     "tally": Tally,
     "member": Member,
-    "recipe": Recipe,
-    "preparation": Preparation,
+    "config": PipelineConfig,
+    "preprocessor": Preprocessor,
     "one_hot": OneHot,
     "rank_scale": RankScale,
     "standard_scale": StandardScale,
@@ -69,8 +73,6 @@ KINDS: dict[str, type] = {
     "grown_forest": StoredForest,
     "c45": C45,
     "bayesnet": BayesNet,
-    **IMPUTERS,
-    **WRAPPERS,
 }
 ADAPTED = "adapted"
 """An unfitted `Adapted`, as a wrapping treatment holds it: the name of its row in FAMILIES, and its parameters."""
@@ -81,6 +83,10 @@ class UnlistedPartError(InputError):
 
     def __init__(self, name: str) -> None:
         super().__init__(f"This model holds a part that missfit does not store, so it is not loaded: {name}.")
+
+
+def _listed() -> dict[str, type]:
+    return KINDS | {name: treatment.estimator for name, treatment in TREATMENTS.items()}
 
 
 def _is_learnt(name: str) -> bool:
@@ -108,10 +114,10 @@ def describe(part: Any) -> tuple[str, dict[str, Any]]:
     """A part's kind and its fields, from which `build` makes it again."""
     if type(part) is Adapted:
         return ADAPTED, _describe_adapted(part)
-    kind = next((kind for kind, listed in KINDS.items() if type(part) is listed), None)
+    kind = next((kind for kind, listed in _listed().items() if type(part) is listed), None)
     if kind is None:
         raise InputError(f"{type(part).__name__} cannot be stored: it is not listed in KINDS, in models/kinds.py.")
-    if dataclasses.is_dataclass(part):
+    if not isinstance(part, BaseEstimator):
         return kind, {field.name: getattr(part, field.name) for field in dataclasses.fields(part)}
     learnt = {name: value for name, value in part.__getstate__().items() if _is_learnt(name)}
     return kind, part.get_params(deep=False) | learnt
@@ -123,8 +129,8 @@ def build(kind: str, fields: dict[str, Any]) -> Any:
         adapted = _adapted_families()[fields["family"]]
         adapted.estimator.set_params(**fields["parameters"])
         return adapted
-    if kind not in KINDS:
+    if kind not in _listed():
         raise UnlistedPartError(kind)
-    part = KINDS[kind](**{name: value for name, value in fields.items() if not _is_learnt(name)})
+    part = _listed()[kind](**{name: value for name, value in fields.items() if not _is_learnt(name)})
     vars(part).update({name: value for name, value in fields.items() if _is_learnt(name)})
     return part

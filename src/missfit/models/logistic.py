@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from sklearn.linear_model import LogisticRegression
 
 from missfit.treatments.base import Adapted
 
 
+@dataclass(repr=False, eq=False)
 class Logistic(Adapted):
     """`c` is the inverse strength of the L2 penalty."""
 
-    def __init__(self, c: float = 0.1, max_iter: int = 300) -> None:
-        self.c = c
-        self.max_iter = max_iter
+    c: float = 0.1
+    max_iter: int = 300
 
     @property
     def estimator(self) -> LogisticRegression:

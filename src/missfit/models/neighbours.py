@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,22 +13,20 @@ from missfit.treatments.matrix import Rows
 PRIOR_VOTES = 0.1
 
 
+@dataclass(repr=False, eq=False)
 class NeighbourVote(Classifier):
     """The k nearest rows vote with weights exp(-sharpness x distance). The class shares add `prior_votes` more."""
 
     skips_gaps = marginalises = True
     _by_range = False
+    k: int = 25
+    sharpness: float = 1.0
+    prior_votes: float = PRIOR_VOTES
 
-    def __init__(self, k: int = 25, sharpness: float = 1.0, prior_votes: float = PRIOR_VOTES) -> None:
-        self.k = k
-        self.sharpness = sharpness
-        self.prior_votes = prior_votes
-
-    def learn(self, rows: Rows) -> Self:
-        self.known_ = Neighbourhood.of(rows.values, rows.categorical, self._by_range)
+    def _fit(self, rows: Rows) -> None:
+        self.known_ = Neighbourhood.of(rows.values, np.zeros(rows.values.shape[1], bool), self._by_range)
         self.ballots_ = np.eye(rows.classes)[rows.codes] * (1 if rows.weights is None else rows.weights[:, None])
         self.prior_ = rows.prior
-        return self
 
     def _votes(self, squared: np.ndarray) -> np.ndarray:
         # Rows that tie with the k-th all vote, so that the order of training rows does not matter.
@@ -40,7 +38,7 @@ class NeighbourVote(Classifier):
         votes = np.column_stack([np.bincount(asker, each, len(squared)) for each in ballots.T])
         return votes / np.maximum(votes.sum(axis=1, keepdims=True), 1e-300) * k
 
-    def proba(self, values: np.ndarray) -> np.ndarray:
+    def _predict_proba(self, values: np.ndarray) -> np.ndarray:
         votes = np.empty((len(values), len(self.prior_)))
         for part, squared in self.known_.squared_distances(values):
             votes[part] = self._votes(squared) + self.prior_votes * self.prior_

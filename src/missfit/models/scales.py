@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri
+from sklearn.preprocessing import StandardScaler
 
 from missfit.data.sampling import sample_rows
-from missfit.treatments.matrix import typical
 
 QUANTILES = 32
 RANKED_ROWS = 50_000
@@ -52,10 +52,8 @@ class StandardScale:
 
     @classmethod
     def of(cls, values: np.ndarray) -> StandardScale:
-        numbers = np.zeros(values.shape[1], bool)
-        mean = typical(values, numbers, median=False)
-        spread = np.sqrt(typical((values - mean) ** 2, numbers, median=False))
-        return cls(mean, np.where(spread > 0, spread, 1))
+        scaler = StandardScaler().fit(np.where(np.isnan(values).all(axis=0), 0, values))
+        return cls(scaler.mean_, scaler.scale_)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         return np.clip((values - self.mean) / self.spread, -self.limit, self.limit).astype(values.dtype)

@@ -1,7 +1,7 @@
 """Class shares: the one place that undoes what sampling, masking and weights do to them.
 
 A classifier's odds follow the class shares of the rows that it was given, and those are seldom the table's: the search
-runs on a sample, masked copies favour rare classes, and a recipe may rebalance. So every member's log-odds are shifted
+runs on a sample, masked copies favour rare classes, and a config may rebalance. So every member's log-odds are shifted
 back to the shares of the whole table. Scores from a sample and from all rows are then on one scale.
 """
 
@@ -22,8 +22,7 @@ SMOOTHING = 0.5
 
 def table_counts(data: Dataset, rows: np.ndarray) -> np.ndarray:
     """How many of the table's rows, in each class, these rows of `data` stand for."""
-    weights = None if data.weights is None else data.weights[rows]
-    return np.bincount(data.codes[rows], weights, len(data.labels.names))
+    return np.bincount(data.codes[rows], data.table_weights[rows], len(data.labels.names))
 
 
 def shift_to(counts: np.ndarray, learnt_from: Rows) -> np.ndarray:

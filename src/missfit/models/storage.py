@@ -24,21 +24,21 @@ _DAMAGE = (BadZipFile, zlib.error, EOFError, OSError, RuntimeError, LookupError,
 
 
 @dataclass(frozen=True)
-class Saved:
+class ModelBundle:
     """A model, with what `monitor` compares new rows against."""
 
     model: DecisionModel
     baseline: Baseline
 
 
-def save(saved: Saved, folder: Path) -> None:
+def save(bundle: ModelBundle, folder: Path) -> None:
     """Write a model in the current format. A part that cannot be stored is an InputError."""
     with atomically(folder / ARCHIVE) as part, ZipFile(part, "w") as archive:
-        manifest.write({"model": saved.model, "baseline": saved.baseline}, archive)
-    write_json({"format": FORMAT, "missfit": __version__, "model": str(saved.model)}, folder / HEADER)
+        manifest.write({"model": bundle.model, "baseline": bundle.baseline}, archive)
+    write_json({"format": FORMAT, "missfit": __version__, "model": str(bundle.model)}, folder / HEADER)
 
 
-def _read(folder: Path) -> Saved:
+def _read(folder: Path) -> ModelBundle:
     header = read_json(folder / HEADER)
     if header["format"] > FORMAT:
         raise InputError(
@@ -46,10 +46,10 @@ def _read(folder: Path) -> Saved:
         )
     name, read = _READERS[header["format"]]
     with ZipFile(folder / name) as archive:
-        return Saved(**read(archive))
+        return ModelBundle(**read(archive))
 
 
-def load(folder: Path) -> Saved:
+def load(folder: Path) -> ModelBundle:
     """Read a model of any released format. Files that are damaged, or are not missfit's, are an InputError."""
     if not (folder / HEADER).is_file():
         raise InputError(f"This is not a missfit model: it has no {HEADER}.")

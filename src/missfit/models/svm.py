@@ -2,34 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.kernel_approximation import Nystroem
 from sklearn.svm import LinearSVC
 
 from missfit.treatments.base import Classifier, margin_shares
-from missfit.treatments.matrix import OneHot, Rows
+from missfit.treatments.matrix import Rows
 
 
+@dataclass(repr=False, eq=False)
 class SupportVectors(Classifier):
     """`c` and `gamma` are relative to the number of columns, so that one range serves every table."""
 
-    def __init__(
-        self,
-        kernel: str = "linear",
-        c: float = 1.0,
-        gamma: float = 0.3,
-        seed: int = 0,
-        most_landmarks: int = 200,
-        tolerance: float = 1e-3,
-    ) -> None:
-        self.kernel = kernel
-        self.c = c
-        self.gamma = gamma
-        self.seed = seed
-        self.most_landmarks = most_landmarks
-        self.tolerance = tolerance
+    kernel: str = "linear"
+    c: float = 1.0
+    gamma: float = 0.3
+    seed: int = 0
+    most_landmarks: int = 200
+    tolerance: float = 1e-3
 
     def machine(self, width: int) -> LinearSVC:
         return LinearSVC(C=self.c / (width if self.kernel == "linear" else 1), dual=False, tol=self.tolerance)
@@ -42,10 +34,9 @@ class SupportVectors(Classifier):
         exponent -= np.einsum("ij,ij->i", values, values)[:, None] + (self.landmarks_**2).sum(axis=1)
         return np.exp(np.minimum(exponent, 0, out=exponent) * (self.gamma / values.shape[1]))
 
-    def learn(self, rows: Rows) -> Self:
-        self.one_hot_, self.n_classes_ = OneHot.of(rows.values, rows.categorical), rows.classes
+    def _fit(self, rows: Rows) -> None:
         self.seen_, codes = np.unique(rows.codes, return_inverse=True)
-        values = self.one_hot_(rows.values).astype(float)
+        values = rows.values.astype(float)
         machine = self.machine(values.shape[1])
         if self.kernel == "linear":
             self.weights_ = machine.fit(values, codes, rows.weights).coef_.T
@@ -58,11 +49,7 @@ class SupportVectors(Classifier):
             # The map's rotation is folded into the weights, so scoring skips it.
             self.weights_ = rotation @ machine.fit(self._likeness(values) @ rotation, codes, rows.weights).coef_.T
         self.intercept_ = machine.intercept_
-        return self
 
-    def proba(self, values: np.ndarray) -> np.ndarray:
-        proba = np.zeros((len(values), self.n_classes_))
-        proba[:, self.seen_] = margin_shares(
-            self._likeness(self.one_hot_(values).astype(float)) @ self.weights_ + self.intercept_
-        )
-        return proba
+    def _predict_proba(self, values: np.ndarray) -> np.ndarray:
+        margins = self._likeness(values.astype(float)) @ self.weights_ + self.intercept_
+        return margin_shares(margins, self.seen_, len(self.classes_))

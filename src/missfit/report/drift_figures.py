@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from missfit.analysis.drift import Batch
 from missfit.models.baseline import Baseline
+from missfit.monitoring.drift import Batch
 from missfit.report.canvas import BLUE, FULL, GREY, ORANGE, panel, percent, short
 
 

@@ -16,8 +16,8 @@ from missfit.report import words
 from missfit.settings import Settings
 
 if TYPE_CHECKING:
-    from missfit.analysis.drift import Batch
-    from missfit.models.storage import Saved
+    from missfit.models.storage import ModelBundle
+    from missfit.monitoring.drift import Batch
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("missfit.report"), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
@@ -102,11 +102,11 @@ def study_report(
     )
 
 
-def monitor_report(path: Path, folders: Sequence[Path], facts: words.Facts, saved: Saved, batch: Batch) -> None:
-    expected = saved.baseline.confusion
+def monitor_report(path: Path, folders: Sequence[Path], facts: words.Facts, bundle: ModelBundle, batch: Batch) -> None:
+    expected = bundle.baseline.confusion
     rates = zip(
-        saved.model.labels.names, expected.sum(axis=0) / expected.sum(), batch.decided / batch.tally.rows, strict=True
+        bundle.model.labels.names, expected.sum(axis=0) / expected.sum(), batch.decided / batch.tally.rows, strict=True
     )
     _write(
-        path, "monitor.html", folders, rates=list(rates), expected=table_scores(expected, saved.model.costs), **facts
+        path, "monitor.html", folders, rates=list(rates), expected=table_scores(expected, bundle.model.costs), **facts
     )

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from missfit.analysis.paper import PaperResults
 from missfit.metrics.ranking import Ranking
 from missfit.metrics.scores import Outcome
+from missfit.papers.sorted_missing import PaperResults
 from missfit.report.canvas import GREY, PALETTE, panel, panels, percent, short
 from missfit.report.result_figures import roc_points
 from missfit.settings import Paper

@@ -9,12 +9,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from missfit.report.canvas import panel
-from missfit.search.trials import Trial
+from missfit.search.candidate import Candidate
 
 
-def grid(cells: Sequence[Trial], objective: str) -> Figure:
+def grid(cells: Sequence[Candidate], objective: str) -> Figure:
     rows = pd.DataFrame(
-        [(cell.recipe.classifier, cell.group, cell.loss) for cell in cells], columns=["row", "column", "loss"]
+        [(cell.config.classifier, cell.group, cell.loss) for cell in cells], columns=["row", "column", "loss"]
     )
     table = rows.pivot_table("loss", "row", "column", sort=False)
     figure, axes = panel(f"The grid: {objective}, lower is better")
@@ -38,13 +38,13 @@ def grid(cells: Sequence[Trial], objective: str) -> Figure:
     return figure
 
 
-def by_cutoff(trials: Sequence[Trial], winner: float, objective: str) -> Figure:
+def by_cutoff(trials: Sequence[Candidate], winner: float, objective: str) -> Figure:
     figure, axes = panel("Score against cutoff", "cutoff on a column's missing share", objective)
     complete = [trial for trial in trials if trial.state == "complete"]
-    for name in dict.fromkeys(trial.recipe.classifier for trial in complete):
-        own = [trial for trial in complete if trial.recipe.classifier == name]
+    for name in dict.fromkeys(trial.config.classifier for trial in complete):
+        own = [trial for trial in complete if trial.config.classifier == name]
         axes.scatter(
-            [trial.recipe.cutoff or 1.3 for trial in own], [trial.loss for trial in own], s=24, alpha=0.8, label=name
+            [trial.config.cutoff or 1.3 for trial in own], [trial.loss for trial in own], s=24, alpha=0.8, label=name
         )
     axes.axhline(winner, color="black", lw=1, ls="--", label="the winner")
     axes.set_xscale("log")

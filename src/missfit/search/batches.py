@@ -17,7 +17,7 @@ import optuna
 from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from missfit.models.recipe import Recipe
+from missfit.models.config import PipelineConfig
 from missfit.search.space import closest_to, wishes_for
 
 BATCH = 4
@@ -27,9 +27,9 @@ RANDOM_TRIALS = 6
 
 @dataclass(frozen=True)
 class Batches:
-    """The first trials are fixed recipes, the starts. Those after them form batches of their own."""
+    """The first trials are fixed configs, the starts. Those after them form batches of their own."""
 
-    starts: Sequence[Recipe]
+    starts: Sequence[PipelineConfig]
 
     def around(self, number: int) -> range:
         """The numbers of this trial's batch."""

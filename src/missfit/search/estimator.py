@@ -1,10 +1,8 @@
 """The search as a scikit-learn estimator."""
 
-from __future__ import annotations
-
-import dataclasses
 import warnings
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,111 +15,160 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from missfit.data import cells
 from missfit.data.dataset import describe
 from missfit.data.layout import check_names
-from missfit.data.reading import typed
+from missfit.data.reading import Table, typed
 from missfit.data.roles import is_ignored, text_columns
 from missfit.errors import InputError, listed
 from missfit.metrics.scores import decide
+from missfit.search.candidate import as_table
 from missfit.search.fitting import search
-from missfit.search.trials import trial_table
 from missfit.search.workers import Workers
 from missfit.settings import Settings
 
-TARGET = "<y>"
+TARGET, GROUPS = "<y>", "<groups>"
 
 
+def _as_frame(X: Any) -> pd.DataFrame:
+    return X if isinstance(X, pd.DataFrame) else pd.DataFrame(check_array(X, dtype=None, ensure_all_finite=False))
+
+
+def _checked_labels(y: Any) -> np.ndarray:
+    y = column_or_1d(y, warn=True)
+    if pd.isna(y).any() or not len(y):
+        raise InputError(f"y must hold a label for each row; {pd.isna(y).sum()} of {len(y)} are NaN or None.")
+    check_classification_targets(pd.Series(y).infer_objects() if y.dtype == object and isinstance(y[0], bool) else y)
+    return y
+
+
+def _checked_weights(sample_weight: Any, rows: int) -> np.ndarray:
+    weights = np.asarray(np.ones(rows) if sample_weight is None else sample_weight, float)
+    if weights.shape != (rows,) or not np.isfinite(weights).all() or (weights < 0).any() or not weights.any():
+        raise InputError(f"sample_weight must hold {rows} finite weights, none negative and not all zero.")
+    return weights
+
+
+def _typed_table(frame: pd.DataFrame, y: np.ndarray, settings: Settings) -> Table:
+    names = list(frame.columns)
+    columns = {name: cells.from_series(series) for name, series in frame.items()}
+    text = {names[at]: False for at in cells.match_names(text_columns(settings), names).values()}
+    unused = [name for name in names if is_ignored(name, settings)]
+    table = typed(columns, text, cells.Notation(), lambda row: f"Row {row + 1}", unused)
+    labels = pd.Series(y, name=TARGET).astype("str").str.strip()
+    return replace(table, frame=pd.concat([table.frame, labels], axis=1))
+
+
+@dataclass(repr=False, eq=False)
 class MissfitClassifier(ClassifierMixin, BaseEstimator):
     """Tunes, blends and calibrates a classifier that keeps deciding well when sensors die.
 
-    Parameters mean what the pipeline settings of the same names do (docs/pipelines.md); `random_state` is `seed`
-    and `n_jobs` is `workers`. `X` may hold gaps, text and categories. `predict` applies the chosen threshold, so
-    it flags rows whose probability is far below one half when misses are dear.
+    Parameters
+    ----------
+    cost_fp, cost_fn : float, optional
+        The costs of a false alarm and of a missed failure. Without them, MCC is maximised.
+    positive : label, optional
+        The failure label; by default the rarer of two.
+    min_recall, max_alarm_rate : float, optional
+        Limits on the threshold.
+    outage : float
+        The share of readings that an outage is expected to take; with 0, nothing is trained for one.
+    classifiers, treatments : str or sequence of str, optional
+        Names from docs/methods.md; by default, all that suit the table.
+    blend : bool
+        Whether a blend of trials may win.
+    categorical, ignore : sequence of str
+        Columns that hold categories whatever they look like, and columns to leave out.
+    group, time : str, optional
+        Columns by which to split. By default the split is measured; "none" turns that off.
+    folds, trials, timeout : int, int, float
+        The size of the search; `timeout` is in seconds.
+    n_jobs : int or None
+        As in scikit-learn: -1 is every core, and None is one outside a `joblib.parallel_config`.
+    random_state : int, RandomState or None
+    share_rows : bool
+        Whether the model may hold whole training rows.
+    find_markers : bool
+        Whether a repeated value far outside a column's others, such as -999, is a gap.
 
-    After `fit`: `model_` is the decision model, `threshold_` its threshold, `positive_` the label that it flags,
-    `trials_` a table of the search and `study_` its Optuna study. `notes_` says which columns were left out, and
-    how the rows were split.
+    Attributes
+    ----------
+    classes_, positive_ : the labels, and of two, the one that is flagged.
+    model_, threshold_ : the `DecisionModel`, and the probability from which it flags.
+    study_, trials_ : the `optuna.Study`, and a DataFrame of its trials.
+    notes_ : list of str, on the columns left out and the split.
+
+    Examples
+    --------
+    >>> model = MissfitClassifier(cost_fp=10, cost_fn=500).fit(frame, labels)  # doctest: +SKIP
+    >>> model.predict(new_frame)  # doctest: +SKIP
     """
 
-    def __init__(
-        self,
-        cost_fp: float | None = None,
-        cost_fn: float | None = None,
-        *,
-        positive: Any = None,
-        min_recall: float | None = None,
-        max_alarm_rate: float | None = None,
-        outage: float = 0.3,
-        classifiers: str | Sequence[str] | None = None,
-        treatments: str | Sequence[str] | None = None,
-        blend: bool = True,
-        categorical: Sequence[str] = (),
-        ignore: Sequence[str] = (),
-        group: str | None = None,
-        time: str | None = None,
-        folds: int = 5,
-        trials: int | None = None,
-        timeout: float | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-        share_rows: bool = False,
-        find_markers: bool = True,
-    ) -> None:
-        self.cost_fp, self.cost_fn, self.positive = cost_fp, cost_fn, positive
-        self.min_recall, self.max_alarm_rate, self.outage = min_recall, max_alarm_rate, outage
-        self.classifiers, self.treatments, self.blend = classifiers, treatments, blend
-        self.categorical, self.ignore, self.group, self.time = categorical, ignore, group, time
-        self.folds, self.trials, self.timeout = folds, trials, timeout
-        self.n_jobs, self.random_state = n_jobs, random_state
-        self.share_rows = share_rows
-        self.find_markers = find_markers
+    cost_fp: float | None = None
+    cost_fn: float | None = None
+    _: KW_ONLY
+    positive: Any = None
+    min_recall: float | None = None
+    max_alarm_rate: float | None = None
+    outage: float = Settings.outage
+    classifiers: str | Sequence[str] | None = None
+    treatments: str | Sequence[str] | None = None
+    blend: bool = True
+    categorical: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    group: str | None = None
+    time: str | None = None
+    folds: int = Settings.folds
+    trials: int | None = None
+    timeout: float | None = None
+    n_jobs: int | None = -1
+    random_state: Any = 0
+    share_rows: bool = False
+    find_markers: bool = True
 
-    def _settings(self) -> Settings:
+    def _settings(self, grouped: bool) -> Settings:
         values = self.get_params()
-        seed, jobs = values.pop("random_state"), values.pop("n_jobs")
-        seed = seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31)
-        return Settings.checked(values | {"seed": int(seed), "workers": jobs if jobs and jobs > 0 else None})
+        del values["n_jobs"]
+        if grouped and self.group:
+            raise InputError("Give either `groups` to fit, or the parameter `group`.")
+        seed = values.pop("random_state")
+        seed = seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(np.iinfo("i4").max)
+        return Settings.checked(values | {"seed": int(seed), "group": GROUPS if grouped else self.group})
 
-    def _as_frame(self, X: Any) -> pd.DataFrame:
-        if isinstance(X, pd.DataFrame):
-            return X
-        return pd.DataFrame(check_array(X, dtype=None, ensure_all_finite=False))
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Search for a model of the labels `y`, fit it, and return self. `X` may hold gaps, text and categories.
 
-    def fit(self, X: Any, y: Any) -> Self:
-        settings, frame = self._settings(), self._as_frame(X)
-        names = [str(name) for name in frame.columns]
-        check_names("X", names, ())
-        validate_data(
-            self, frame.set_axis(names, axis=1) if isinstance(X, pd.DataFrame) else frame, y, skip_check_array=True
-        )
-        y = column_or_1d(y, warn=True)
-        check_consistent_length(frame, y)
-        if pd.isna(y).any() or not len(y):
-            raise InputError(f"y must hold a label for each row; {pd.isna(y).sum()} of {len(y)} are NaN or None.")
-        check_classification_targets(
-            pd.Series(y).infer_objects() if y.dtype == object and isinstance(y[0], bool) else y
-        )
-        columns = {name: cells.from_series(series) for name, (_, series) in zip(names, frame.items(), strict=True)}
-        text = {names[at]: False for at in cells.match_names(text_columns(settings), names).values()}
-        unused = [name for name in names if is_ignored(name, settings)]
-        table = typed(columns, text, cells.Notation(), lambda row: f"Row {row + 1}", unused)
-        labels = pd.Series(y).astype("str").str.strip()
-        table = dataclasses.replace(table, frame=pd.concat([table.frame, labels.rename(TARGET)], axis=1))
-        description = describe(table, settings)
-        data = description.training(table.frame)
-        found = search(data, settings, Workers(settings.workers))
+        `sample_weight` counts in the fits, the calibration and the objective. Only the ratios matter, and a row of
+        weight 0 is left out. `groups` names each row's machine, whose rows then stay in one fold.
+        """
+        settings, frame = self._settings(grouped=groups is not None), _as_frame(X)
+        self._names = [str(name) for name in frame.columns]
+        check_names("X", self._names, ())
+        named = frame.set_axis(self._names, axis=1)
+        validate_data(self, named if isinstance(X, pd.DataFrame) else frame, y, skip_check_array=True)
+        y = _checked_labels(y)
+        check_consistent_length(frame, y, groups)
+        weights = _checked_weights(sample_weight, len(y))
+        if groups is not None:
+            named[GROUPS] = column_or_1d(groups)
+        kept = weights > 0
+        table = _typed_table(named[kept], y := y[kept], settings)
+        spec = describe(table, settings)
+        data = spec.training(table.frame)
+        if np.ptp(weights[kept]):
+            data = replace(data, weights=weights[kept] / weights[kept].mean())
+        found = search(data, settings, Workers(self.n_jobs))
         spelt = [pd.Series(y[data.codes == code]).value_counts().index[0] for code in range(len(data.labels.names))]
         self.classes_, self._places = np.unique(np.array(spelt, y.dtype), return_inverse=True)
-        self.model_, self.threshold_ = found.model, found.model.threshold
-        self.notes_ = description.notes + data.schema.notes + found.notes
-        self.study_ = found.study
         self.positive_ = spelt[1] if data.labels.binary else None
-        self.trials_ = trial_table(found.trials)
-        self._names = names
+        self.model_ = found.model
+        self.threshold_ = found.model.threshold
+        self.study_ = found.study
+        self.trials_ = as_table(found.trials)
+        self.notes_ = spec.notes + data.schema.notes + found.notes
         return self
 
     def _proba(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
+        check_is_fitted(self, "model_")
         if not isinstance(X, pd.DataFrame):
-            X = self._as_frame(X)
+            X = _as_frame(X)
             if X.shape[1] != self.n_features_in_:
                 expected = f"MissfitClassifier is expecting {self.n_features_in_} features as input"
                 raise InputError(f"X has {X.shape[1]} features, but {expected}.")
@@ -131,13 +178,14 @@ class MissfitClassifier(ClassifierMixin, BaseEstimator):
         found = cells.match_names(schema.names, list(map(str, X.columns.tolist())))
         if absent := [name for name in schema.names if name not in found]:
             warnings.warn(f"Absent columns are scored as dead sensors: {listed(absent)}.", stacklevel=3)
-        return self.model_.proba_on_all_cores(values)
+        return self.model_.proba_in_parallel(values, self.n_jobs)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Calibrated probabilities, in the order of `classes_`."""
+        """Calibrated probabilities for the rows `X`: rows x classes, in the order of `classes_`."""
         return self._proba(X)[:, np.argsort(self._places)]
 
     def predict(self, X: Any) -> np.ndarray:
+        """A label for each of the rows `X`, by `threshold_`, which is far below one half when misses are dear."""
         decided = decide(self._proba(X), self.threshold_)
         return self.classes_[self._places[decided]]
 

@@ -1,44 +1,43 @@
 """Each classifier on each cutoff group, with default hyperparameters."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from missfit.data.dataset import Dataset
+from missfit.models.config import PipelineConfig
 from missfit.models.families import FAMILIES
-from missfit.models.preparation import choose_columns
-from missfit.models.recipe import Recipe
+from missfit.models.preprocessor import choose_columns
+from missfit.search.candidate import Candidate, CandidateStore
+from missfit.search.evaluator import evaluating
 from missfit.search.space import Space
-from missfit.search.trials import Journal, Trial, announce, check_settings, validating
 from missfit.search.workers import Workers
 from missfit.settings import GridSettings
 
+TREATMENT = "median"
+
 
 def grid_classifiers(settings: GridSettings) -> list[str]:
-    """Those named, or else the paper's five."""
+    """The classifiers that the settings name, or else the paper's five."""
     return list(settings.classifiers or [name for name, family in FAMILIES.items() if family.in_grid])
 
 
-def grid_cells(data: Dataset, cutoffs: Mapping[str, float], settings: GridSettings) -> list[Trial]:
-    """A group without columns has no cells."""
-    check_settings(data, settings)
+def grid_cells(data: Dataset, cutoffs: Mapping[str, float], settings: GridSettings) -> list[Candidate]:
+    """A waiting candidate for each classifier and each group of `cutoffs` that has a column."""
     space = Space(settings, data)
-    names = space.usable(grid_classifiers(settings))
     return [
-        Trial(f"{group} {name}", space.closest(Recipe(name, "median", cutoff)), group=group)
+        Candidate(f"{group} {name}", space.closest(PipelineConfig(name, TREATMENT, cutoff)), group=group)
         for group, cutoff in cutoffs.items()
         if len(choose_columns(data.values, cutoff))
-        for name in names
+        for name in space.usable(grid_classifiers(settings))
     ]
 
 
 def run_grid(
-    data: Dataset, cells: list[Trial], settings: GridSettings, workers: Workers, journal: Journal
-) -> tuple[list[Trial], int]:
-    """The finished cells, and the number of folds."""
+    data: Dataset, cells: list[Candidate], settings: GridSettings, workers: Workers, store: CandidateStore
+) -> tuple[list[Candidate], int]:
+    """Cross-validate the cells that `store` lacks. Returns them all, finished, and the number of folds."""
     finished = []
-    with validating(data, settings, workers) as validation:
-        for cell in validation.run(cells, journal):
+    with evaluating(data, settings, workers) as evaluator:
+        for cell in evaluator.run(cells, store):
             finished.append(cell)
-            announce(cell, f"{len(finished):2}/{len(cells)}", validation.judge.objective.name)
-    return finished, len(validation.judge.bench.folds)
+            cell.announce(f"{len(finished):2}/{len(cells)}", evaluator.calibrator.objective.name)
+    return finished, len(evaluator.validator.folds)

@@ -1,26 +1,24 @@
 """The best single trial against a blend of trials.
 
-Each is judged fold by fold. The trial or the members, their calibration and weights, and the threshold are all chosen
-on the other folds, and then scored on the one that was left out.
+Each is judged fold by fold. The trial or the members, their calibration and weights, the threshold and the early exit
+are all chosen on the other folds, and then scored on the one that was left out.
 """
 
-from __future__ import annotations
-
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from missfit.errors import InputError
 from missfit.metrics.confusion import confusion
 from missfit.metrics.scores import Outcome, decide, resamples
-from missfit.models.blend import SHRINK, Blend
 from missfit.models.families import FAMILIES
-from missfit.models.recipe import Recipe
-from missfit.search.judge import Judge, Verdict
+from missfit.search.calibration import Calibration, log_loss, with_early_exit
+from missfit.search.candidate import Candidate
+from missfit.search.evaluator import Evaluator
+from missfit.search.out_of_fold import OutOfFold
 from missfit.search.space import SMALL_TABLE
-from missfit.search.trials import Trial
+from missfit.treatments import TREATMENTS
 
 MOST_MEMBERS = 6
 LEAST_WEIGHT = 0.05
@@ -30,135 +28,125 @@ DRAWS, CHANCE = 400, 0.025
 
 @dataclass(frozen=True)
 class Pick:
-    """Trials, with their calibration and threshold."""
+    """Candidates with their calibration, and their objective on the rows on which they were picked."""
 
-    trials: tuple[Trial, ...]
-    verdict: Verdict
+    members: tuple[Candidate, ...]
+    calibration: Calibration
+    loss: float
 
 
 @dataclass(frozen=True)
-class Candidate(Pick):
+class Finalist(Pick):
     """The pick made on all folds, and how such picks do on a fold that had no part in them."""
 
     nested_loss: float
-    by_fold: tuple[Verdict, ...]
-    """For each fold, the verdict reached without it."""
+    by_fold: tuple[Pick, ...]
+    """For each fold, the pick made without it."""
 
 
-def widest_cutoff(recipes: list[Recipe]) -> float | None:
-    cutoffs = [recipe.cutoff for recipe in recipes if recipe.cutoff is not None]
-    return max(cutoffs) if len(cutoffs) == len(recipes) else None
+def _kind(candidate: Candidate) -> tuple[str, bool, bool]:
+    return candidate.config.classifier, candidate.config.masked, candidate.config.cross_checks
 
 
-def fit_together(judge: Judge, trials: list[Trial], alone: list[Verdict], rows: np.ndarray) -> Verdict:
-    """Weights start from, and are drawn toward, the plain mean of the calibrated trials."""
-    if len(trials) == 1:
-        return alone[0]
-    prior = Blend(
-        np.hstack([each.blend.weights for each in alone]) / len(alone),
-        np.mean([each.blend.bias for each in alone], axis=0),
-    )
-    scores = np.array([trial.out_of_fold for trial in trials])
-    novelty = judge.novelty(widest_cutoff([trial.recipe for trial in trials]))
-    blend = judge.fit(scores, novelty, rows, prior, SHRINK)
-    return judge.verdict(blend, blend.proba(scores, novelty), rows)
-
-
-def complete_trials(trials: list[Trial]) -> list[Trial]:
-    """Those that were scored on every fold, of which there must be one."""
-    complete = [trial for trial in trials if trial.state == "complete"]
-    if not complete:
-        raise InputError(f"Every trial failed. The first said: {trials[0].error}")
-    return complete
+def _is_quick(candidate: Candidate) -> bool:
+    return TREATMENTS[candidate.config.treatment].passes_gaps and candidate.config.scaling == "none"
 
 
 class Picker:
-    """Picks among complete trials, from some of the judge's rows alone."""
+    """Picks among complete candidates, from the evaluator's rows outside the fold `without`."""
 
-    def __init__(self, judge: Judge, rows: np.ndarray) -> None:
-        self._judge, self._rows = judge, rows
-        self._calibrated: dict[str, Verdict] = {}
+    def __init__(self, evaluator: Evaluator, without: int = -1) -> None:
+        self._evaluator = evaluator
+        self._without = without
+        self._singles: dict[str, Pick] = {}
 
-    def _alone(self, trial: Trial) -> Verdict:
-        if trial.name not in self._calibrated:
-            self._calibrated[trial.name] = self._judge.calibrated(trial.out_of_fold, trial.recipe.cutoff, self._rows)
-        return self._calibrated[trial.name]
+    def _rows(self, members: Sequence[Candidate]) -> OutOfFold:
+        rows = self._evaluator.out_of_fold(members)
+        return rows.take(rows.fold != self._without)
 
-    def _log_loss(self, trial: Trial) -> float:
-        rows = self._rows if trial.recipe.masked else self._rows & self._judge.undamaged
-        return self._judge.log_loss(self._alone(trial).proba, rows)
+    def _alone(self, candidate: Candidate) -> Pick:
+        if candidate.name not in self._singles:
+            self._singles[candidate.name] = self.together([candidate])
+        return self._singles[candidate.name]
 
-    def together(self, members: list[Trial]) -> Pick:
-        """These very trials, blended."""
-        return Pick(tuple(members), fit_together(self._judge, members, list(map(self._alone, members)), self._rows))
+    def _log_loss(self, candidate: Candidate) -> float:
+        rows = self._rows([candidate])
+        rows = rows if candidate.config.masked else rows.take(~rows.damaged)
+        return log_loss(rows, self._alone(candidate).calibration.proba(rows))
 
-    def single(self, trials: list[Trial]) -> Pick:
-        """The trial with the lowest objective."""
-        return self.together([min(trials, key=lambda trial: self._alone(trial).loss)])
+    def together(self, members: Sequence[Candidate]) -> Pick:
+        """These very candidates, calibrated and blended."""
+        rows, calibrator = self._rows(members), self._evaluator.calibrator
+        alone = [self._alone(each).calibration for each in members] if len(members) > 1 else None
+        quick = [at for at, each in enumerate(members) if _is_quick(each)]
+        calibration = with_early_exit(calibrator.fit(rows, alone), rows, quick)
+        return Pick(tuple(members), calibration, calibrator.loss(rows, calibration))
 
-    def blend(self, trials: list[Trial]) -> Pick:
-        """The best trial of each kind, less those that add little. Near-copies of one trial would outvote the rest."""
-        kinds: dict[tuple[str, bool, bool], Trial] = {}
-        for trial in sorted(trials, key=self._log_loss):
-            kinds.setdefault(_kind(trial), trial)
+    def single(self, candidates: Sequence[Candidate]) -> Pick:
+        """The candidate with the lowest objective."""
+        return min(map(self._alone, candidates), key=lambda pick: pick.loss)
+
+    def blend(self, candidates: Sequence[Candidate]) -> Pick:
+        """The best candidate of each kind, less those that add little. Near-copies of one would outvote the rest."""
+        kinds: dict[tuple[str, bool, bool], Candidate] = {}
+        for candidate in sorted(candidates, key=self._log_loss):
+            kinds.setdefault(_kind(candidate), candidate)
         members = list(kinds.values())
         while True:
             pick = self.together(members)
-            weights = pick.verdict.blend.weights.max(axis=0)
+            weights = pick.calibration.blend.weights.max(axis=0)
             if len(members) <= 2 or (len(members) <= MOST_MEMBERS and weights.min() >= LEAST_WEIGHT):
                 return pick
             del members[int(weights.argmin())]
 
 
-def _kind(trial: Trial) -> tuple[str, bool, bool]:
-    return trial.recipe.classifier, trial.recipe.masked, trial.recipe.cross_checks
-
-
-def blendable(judge: Judge, trials: list[Trial]) -> list[Trial]:
-    """The trials that may join a blend; none if they are all of one kind."""
-
-    def slow(recipe: Recipe) -> bool:
-        return FAMILIES[recipe.classifier].slow_to_score or recipe.treatment in ("nearest", "reduced")
-
-    small = judge.bench.data.values.size <= SMALL_TABLE
-    found = [each for each in trials if each.recipe.treatment != "complete" and (small or not slow(each.recipe))]
+def blendable(evaluator: Evaluator, candidates: Sequence[Candidate]) -> list[Candidate]:
+    """The candidates that may join a blend; none if they are all of one kind."""
+    small, found = evaluator.validator.data.values.size <= SMALL_TABLE, []
+    for each in candidates:
+        treatment = TREATMENTS[each.config.treatment]
+        slow = FAMILIES[each.config.classifier].slow_to_score or treatment.slow_to_score
+        if treatment.answers_every_row and (small or not slow):
+            found.append(each)
     return found if len(set(map(_kind, found))) > 1 else []
 
 
-def candidates(judge: Judge, trials: list[Trial], blend: bool) -> tuple[Candidate, Candidate | None]:
-    """The best single one of these complete trials, and their blend. A lone fold must serve to pick and to score."""
-    held = [judge.fold == fold for fold in range(len(judge.bench.folds))]
-    overall = Picker(judge, judge.everything)
-    without = [Picker(judge, ~rows) for rows in held] if len(held) > 1 else [overall]
-
-    def candidate(pick: Callable[[Picker, list[Trial]], Pick], among: list[Trial]) -> Candidate:
-        by_fold = tuple(pick(picker, among).verdict for picker in without)
-        losses = [judge.loss(each.proba, each.threshold, rows) for each, rows in zip(by_fold, held, strict=True)]
-        nested_loss = float(np.average(losses, weights=[judge.weights[rows].sum() for rows in held]))
-        final = pick(overall, among)
-        return Candidate(final.trials, final.verdict, nested_loss, by_fold)
-
-    members = blendable(judge, trials) if blend else []
-    return candidate(Picker.single, trials), candidate(Picker.blend, members) if members else None
+def _held_out(evaluator: Evaluator, pick: Pick, fold: int) -> OutOfFold:
+    rows = evaluator.out_of_fold(pick.members)
+    return rows.take(rows.fold == fold)
 
 
-def beats_fixed_answers(judge: Judge, candidate: Candidate) -> bool:
+def finalists(evaluator: Evaluator, candidates: Sequence[Candidate], blend: bool) -> tuple[Finalist, Finalist | None]:
+    """The best single one of these complete candidates, and with `blend`, their blend if they allow one."""
+    folds, overall = len(evaluator.validator.folds), Picker(evaluator)
+    pickers = [Picker(evaluator, fold) for fold in range(folds)] if folds > 1 else [overall]
+
+    def finalist(choose: Callable[[Picker, Sequence[Candidate]], Pick], among: Sequence[Candidate]) -> Finalist:
+        by_fold = tuple(choose(picker, among) for picker in pickers)
+        held = [_held_out(evaluator, pick, fold) for fold, pick in enumerate(by_fold)]
+        losses = [evaluator.calibrator.loss(rows, pick.calibration) for rows, pick in zip(held, by_fold, strict=True)]
+        nested_loss = float(np.average(losses, weights=[rows.weights.sum() for rows in held]))
+        return Finalist(**vars(choose(overall, among)), nested_loss=nested_loss, by_fold=by_fold)
+
+    members = blendable(evaluator, candidates) if blend else []
+    return finalist(Picker.single, candidates), finalist(Picker.blend, members) if members else None
+
+
+def beats_fixed_answers(evaluator: Evaluator, finalist: Finalist) -> bool:
     """Whether, on folds that had no part in it, it ranks better than chance and decides better than one answer does."""
-    rows = np.flatnonzero(judge.undamaged)
-    proba = np.empty((len(rows), candidate.verdict.proba.shape[1]))
-    decided = np.empty(len(rows), int)
-    for fold, verdict in enumerate(candidate.by_fold):
-        own = judge.fold[rows] == fold
-        proba[own] = verdict.proba[rows[own]]
-        decided[own] = decide(proba[own], verdict.threshold)
-    codes, weights, classes, objective = judge.codes[rows], judge.weights[rows], proba.shape[1], judge.objective
-    fixed = [confusion(codes, np.full(len(rows), code), classes, weights) for code in range(classes)]
+    chances, decisions = [], []
+    for fold, pick in enumerate(finalist.by_fold):
+        held = _held_out(evaluator, pick, fold)
+        chances.append(pick.calibration.proba(held.take(~held.damaged)))
+        decisions.append(decide(chances[-1], pick.calibration.threshold))
+    rows, objective = evaluator.out_of_fold(finalist.members), evaluator.calibrator.objective
+    rows, proba = rows.take(~rows.damaged), np.concatenate(chances)
+    classes = proba.shape[1]
+    fixed = [confusion(rows.codes, np.full(len(proba), code), classes, rows.weights) for code in range(classes)]
     bar = min((objective.loss(table) for table in fixed if not objective.breach(table)), default=np.inf)
-    if objective.loss(confusion(codes, decided, classes, weights)) >= bar:
+    if objective.loss(confusion(rows.codes, np.concatenate(decisions), classes, rows.weights)) >= bar:
         return False
-    outcome = Outcome(codes, proba, candidate.verdict.threshold, objective.costs)
-    draws = itertools.islice(
-        resamples(codes, judge.bench.data.take(judge.sources[rows]).units, judge.bench.seed), DRAWS
-    )
-    areas = np.array([outcome.areas(weights * draw)[0] for draw in draws])
+    outcome = Outcome(rows.codes, proba, finalist.calibration.threshold, objective.costs)
+    draws = resamples(rows.codes, evaluator.validator.data.take(rows.source).units, evaluator.validator.seed)
+    areas = np.array([outcome.areas(rows.weights * draw)[0] for draw in itertools.islice(draws, DRAWS)])
     return bool(np.mean(areas[np.isfinite(areas)] <= 0.5) <= CHANCE)

@@ -6,7 +6,6 @@ The space is conditional: a choice is offered only where it has an effect. So a 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,47 +15,36 @@ from missfit.data.dataset import Dataset
 from missfit.data.sampling import sample_rows
 from missfit.errors import InputError, listed
 from missfit.missingness.columns import varies
-from missfit.models.families import FAMILIES, Choice, Range
-from missfit.models.recipe import Recipe
+from missfit.models.config import PipelineConfig
+from missfit.models.families import FAMILIES, Choice, Range, check_names
 from missfit.settings import GridSettings
-from missfit.treatments import IMPUTERS, WRAPPERS
+from missfit.treatments import TREATMENTS
 
 Choose = Callable[[str, BaseDistribution], Any]
 """Gives a parameter's value, from its name and its possible values."""
 NARROWED = "_without_"
 """Optuna ties a name to one list of options. A shorter list gets a name such as `treatment_without_native`."""
 CUTOFF_MARGIN = 0.02
+HIGHEST_LOW_CUTOFF = 0.99
 SURVEYED_ROWS = 50_000
 SMALL_TABLE = 30_000
 """Up to this many cells, classifiers that are slow to fit or to score are worth their time."""
 
 
-@dataclass(frozen=True)
-class Start:
-    classifier: str
-    treatment: str
-    switches: tuple[str, ...] = ()
-    hyperparameters: dict[str, Any] = field(default_factory=dict)
-    small_only: bool = False
-
-
-# In order of worth, and unlike each other, since a blend gains most from members that err differently.
+OUTAGE_BOOSTER = {"trees": 240, "max_depth": 4, "min_child_weight": 3.0, "column_share": 0.2}
+SMALL_TABLE_STARTS = ("knn", "random_forest")
 STARTS = [
-    Start(
-        "xgboost",
-        "native",
-        ("masked", "cross_checks"),
-        {"trees": 240, "max_depth": 4, "min_child_weight": 3.0, "column_share": 0.2},
-    ),
-    Start("xgboost", "native", ("cross_checks",), {"trees": 200, "max_depth": 4}),
-    Start("svm", "regression", ("cross_checks",), {"kernel": "rbf", "c": 2.0}),
-    Start("logistic", "regression", ("indicators",)),
-    Start("knn", "native", (), {"sharpness": 2.0}, small_only=True),
-    Start("random_forest", "native", ("masked",), {"min_leaf": 5}, small_only=True),
-    Start("extra_trees", "regression"),
-    Start("xgboost", "native"),
-    Start("xgboost", "regression", ("masked",)),
+    PipelineConfig("xgboost", "native", masked=True, cross_checks=True, hyperparameters=OUTAGE_BOOSTER),
+    PipelineConfig("xgboost", "native", cross_checks=True, hyperparameters={"trees": 200, "max_depth": 4}),
+    PipelineConfig("svm", "regression", cross_checks=True, hyperparameters={"kernel": "rbf", "c": 2.0}),
+    PipelineConfig("logistic", "regression", indicators=True),
+    PipelineConfig("knn", "native", hyperparameters={"sharpness": 2.0}),
+    PipelineConfig("random_forest", "native", masked=True, hyperparameters={"min_leaf": 5}),
+    PipelineConfig("extra_trees", "regression"),
+    PipelineConfig("xgboost", "native"),
+    PipelineConfig("xgboost", "regression", masked=True),
 ]
+"""In order of worth, and unlike each other, since a blend gains most from members that err differently."""
 
 
 def _distribution(values: Range | Choice) -> BaseDistribution:
@@ -67,10 +55,10 @@ def _distribution(values: Range | Choice) -> BaseDistribution:
     return FloatDistribution(values.low, values.high, log=True)
 
 
-def _one_of(choose: Choose, name: str, options: Sequence[str], but: str | None = None) -> Any:
-    if but in options:
-        name, options = f"{name}{NARROWED}{but}", [each for each in options if each != but] or ["none"]
-    return choose(name, CategoricalDistribution(options))
+def _one_of(choose: Choose, name: str, options: Sequence[str], but: Sequence[str] = ()) -> Any:
+    if barred := [each for each in options if each in but]:
+        name += NARROWED + "_".join(barred)
+    return choose(name, CategoricalDistribution([each for each in options if each not in but] or ["none"]))
 
 
 def _switch(choose: Choose, name: str, applies: bool) -> bool:
@@ -89,85 +77,92 @@ def closest_to(wishes: Mapping[str, Any]) -> Choose:
     return choose
 
 
-def wishes_for(recipe: Recipe) -> dict[str, Any]:
-    """The parameters that give this recipe."""
-    hyperparameters = FAMILIES[recipe.classifier].defaults | recipe.hyperparameters
-    own = {f"{recipe.classifier}.{name}": value for name, value in hyperparameters.items()}
-    return vars(recipe) | {"keep_all": recipe.cutoff is None} | own
+def wishes_for(config: PipelineConfig) -> dict[str, Any]:
+    """The parameters that give this config."""
+    hyperparameters = FAMILIES[config.classifier].defaults | config.hyperparameters
+    own = {f"{config.classifier}.{name}": value for name, value in hyperparameters.items()}
+    return vars(config) | {"keep_all": config.cutoff is None} | own
+
+
+def barred_treatments(classifier: str) -> list[str]:
+    """The treatments that this classifier cannot take."""
+    return [name for name, each in TREATMENTS.items() if each.passes_gaps and not FAMILIES[classifier].takes_gaps]
+
+
+def scaling_for(classifier: str, treatment: str, settings: GridSettings) -> str:
+    """The settings' scaling, if this classifier or treatment needs one."""
+    return settings.scaling if FAMILIES[classifier].needs_scaling or TREATMENTS[treatment].needs_scaling else "none"
 
 
 class Space:
-    """The recipes that the settings allow on a table. `first` are recipes from elsewhere that must lie within it."""
+    """The configs that the settings allow on a table. `first` are configs from elsewhere that must lie within it."""
 
-    def __init__(self, settings: GridSettings, data: Dataset, first: Sequence[Recipe] = ()) -> None:
+    def __init__(self, settings: GridSettings, data: Dataset, first: Sequence[PipelineConfig] = ()) -> None:
+        check_names("classifier", settings.classifiers, list(FAMILIES))
+        check_names("treatment", settings.treatments, list(TREATMENTS))
+        if not data.labels.binary and (settings.cost_fp or settings.min_recall or settings.max_alarm_rate):
+            has = f"'{data.labels.target}' has {len(data.labels.names)}"
+            raise InputError(f"Costs and limits on the threshold need two classes, and {has}.")
         self.settings = settings
-        self.rows, self.width = min(len(data.codes), settings.search_rows), data.values.shape[1]
+        self.rows = min(len(data.codes), settings.search_rows)
+        self.width = data.values.shape[1]
         self.small = self.rows * self.width <= SMALL_TABLE
-        self.treatments = list(settings.treatments or filter(self._suits, [*IMPUTERS, *WRAPPERS]))
+        suitable = [name for name, each in TREATMENTS.items() if each.searched(self.rows, self.width)]
+        self.treatments = list(settings.treatments or suitable)
         self.classifiers = self.usable(settings.classifiers or [n for n, each in FAMILIES.items() if each.in_search])
         self._first = list(first)
         values = data.values[sample_rows(len(data.codes), SURVEYED_ROWS)]
         fewest_gaps = float(np.isnan(values).mean(axis=0)[varies(values)].min(initial=1))
         # Any cutoff from here keeps a column.
-        self._lowest_cutoff = min(fewest_gaps + CUTOFF_MARGIN, 0.99, *(each.cutoff or 1 for each in first))
-
-    def _suits(self, treatment: str) -> bool:
-        limits = {
-            "complete": False,
-            "nearest": self.rows * self.width <= 100_000,
-            "reduced": self.width <= 5 and self.rows <= 2_000,  # an outage asks for 2 ** width models
-        }
-        return limits.get(treatment, True)
+        self._lowest_cutoff = min(
+            fewest_gaps + CUTOFF_MARGIN, HIGHEST_LOW_CUTOFF, *(each.cutoff or 1 for each in first)
+        )
 
     def usable(self, classifiers: Sequence[str]) -> list[str]:
         """Those that can take one of the treatments."""
-        found = [name for name in classifiers if FAMILIES[name].takes_gaps or self.treatments != ["native"]]
+        found = [name for name in classifiers if set(self.treatments) - set(barred_treatments(name))]
         if not found:
             able = listed(name for name, family in FAMILIES.items() if family.takes_gaps)
-            raise InputError(f"The native treatment needs a classifier that takes gaps: {able}.")
+            raise InputError(f"The {listed(self.treatments)} treatment needs a classifier that takes gaps: {able}.")
         return found
 
-    def recipe(self, choose: Choose) -> Recipe:
+    def config(self, choose: Choose) -> PipelineConfig:
         """One walk through the space."""
         name = _one_of(choose, "classifier", self.classifiers)
         family = FAMILIES[name]
-        treatment = _one_of(choose, "treatment", self.treatments, but=None if family.takes_gaps else "native")
-        scaled = family.needs_scaling or treatment == "regression"
-        may_check = treatment == "regression" or (treatment == "native" and not scaled)
+        treatment = _one_of(choose, "treatment", self.treatments, but=barred_treatments(name))
+        traits = TREATMENTS[treatment]
+        # Contrasts are ratios of raw readings, which scaling would undo.
+        may_check = traits.cross_checks == "residuals" or (bool(traits.cross_checks) and not family.needs_scaling)
         may_mask = self.small or not family.slow_to_fit or len(self.classifiers) == 1
-        may_mask &= self.settings.outage > 0 and treatment not in ("complete", "reduced")
+        may_mask &= self.settings.outage > 0 and traits.learns_from_masked
         keep_all = choose("keep_all", CategoricalDistribution([True, False]))
         hyperparameters: dict[str, Any] = {}
         for each, values in family.space.items():
             needs = values.only_with if isinstance(values, Range) else None
             if needs is None or hyperparameters[needs[0]] == needs[1]:
                 hyperparameters[each] = choose(f"{name}.{each}", _distribution(values))
-        return Recipe(
+        return PipelineConfig(
             classifier=name,
             treatment=treatment,
             cutoff=None if keep_all else choose("cutoff", FloatDistribution(self._lowest_cutoff, 1.0, log=True)),
-            scaling=self.settings.scaling if scaled else "none",
-            indicators=_switch(choose, "indicators", treatment in IMPUTERS),
+            scaling=scaling_for(name, treatment, self.settings),
+            indicators=_switch(choose, "indicators", traits.fills),
             cross_checks=_switch(choose, "cross_checks", may_check),
-            imbalance=_one_of(choose, "imbalance", self.settings.imbalance, "smote" if treatment in WRAPPERS else None),
+            imbalance=_one_of(choose, "imbalance", self.settings.imbalance, () if traits.fills else ["smote"]),
             masked=_switch(choose, "masked", may_mask),
             hyperparameters=hyperparameters,
         )
 
-    def closest(self, recipe: Recipe) -> Recipe:
-        """The recipe with default hyperparameters for those that it lacks, and the nearest choices that are allowed."""
-        return self.recipe(closest_to(wishes_for(recipe)))
+    def closest(self, config: PipelineConfig) -> PipelineConfig:
+        """The config with default hyperparameters for those that it lacks, and the nearest choices that are allowed."""
+        return self.config(closest_to(wishes_for(config)))
 
-    def starts(self) -> list[Recipe]:
-        """The distinct recipes that the search tries before it samples any."""
-        wished = list(self._first)
-        for start in STARTS:
-            if start.classifier in self.classifiers and (self.small or not start.small_only):
-                switches: dict[str, Any] = dict.fromkeys(start.switches, True)
-                wished.append(
-                    Recipe(start.classifier, start.treatment, hyperparameters=start.hyperparameters, **switches)
-                )
+    def starts(self) -> list[PipelineConfig]:
+        """The distinct configs that the search tries before it samples any."""
+        usable = [each for each in STARTS if each.classifier in self.classifiers]
+        wished = self._first + [each for each in usable if self.small or each.classifier not in SMALL_TABLE_STARTS]
         for name in self.classifiers if self.settings.classifiers else ():
             treatment = "native" if FAMILIES[name].takes_gaps else "regression"
-            wished += [Recipe(name, treatment, masked=masked) for masked in (True, False)]
-        return list({repr(recipe): recipe for recipe in map(self.closest, wished)}.values())
+            wished += [PipelineConfig(name, treatment, masked=masked) for masked in (True, False)]
+        return list({repr(config): config for config in map(self.closest, wished)}.values())

@@ -15,11 +15,15 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.trial import FrozenTrial, TrialState
 
 from missfit.search.batches import Batches, BatchPruner, BatchSampler
+from missfit.search.candidate import Candidate, CandidateStore
+from missfit.search.evaluator import Evaluator
 from missfit.search.space import Space, closest_to
-from missfit.search.trials import Journal, Trial, Validation, announce
 from missfit.settings import SearchSettings
 
 log = logging.getLogger(__name__)
+TRIALS, LARGE_TABLE_TRIALS = 24, 16
+LARGE_TABLE = 200_000
+"""In cells."""
 EARLY_STEP = 0
 """The step at which a trial reports its objective on the early folds."""
 STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
@@ -35,8 +39,7 @@ class StudyPlace:
 
 def default_trials(space: Space) -> int:
     """Fewer on a large table."""
-    cells = space.rows * space.width
-    return 24 if cells <= 200_000 else 16
+    return TRIALS if space.rows * space.width <= LARGE_TABLE else LARGE_TABLE_TRIALS
 
 
 @contextlib.contextmanager
@@ -61,8 +64,11 @@ def _suggest(trial: optuna.Trial, name: str, values: BaseDistribution) -> Any:
 class Tuning:
     """Runs a study's trials, batch by batch."""
 
-    def __init__(self, space: Space, validation: Validation, journal: Journal, place: StudyPlace) -> None:
-        self._space, self._validation, self._journal, self._place = space, validation, journal, place
+    def __init__(self, space: Space, evaluator: Evaluator, store: CandidateStore, place: StudyPlace) -> None:
+        self._space = space
+        self._evaluator = evaluator
+        self._store = store
+        self._place = place
         self._batches = Batches(space.starts())
         self._open: dict[str, optuna.Trial] = {}
         """The trials that the study has yet to be told of, by name."""
@@ -76,18 +82,20 @@ class Tuning:
                 load_if_exists=True,
             )
 
-    def _stored(self, told: FrozenTrial) -> Trial:
-        """A trial that an earlier run finished. A complete one waits, since the journal has its scores."""
+    def _stored(self, told: FrozenTrial) -> Candidate:
+        """A trial that an earlier run finished. A complete one waits, since the store has its scores."""
         name = f"trial {told.number}"
-        recipe = self._space.recipe(closest_to(told.params))
+        config = self._space.config(closest_to(told.params))
         if told.state == TrialState.COMPLETE:
-            return Trial(name, recipe)
+            return Candidate(name, config)
         metrics = {"fit_seconds": told.user_attrs.get("fit_seconds", 0.0)}
         if told.state == TrialState.PRUNED:
-            return Trial(name, recipe, "pruned", metrics | {"early_objective": told.intermediate_values[EARLY_STEP]})
-        return Trial(name, recipe, "failed", metrics, error=told.user_attrs.get("error", ""))
+            return Candidate(
+                name, config, "pruned", metrics | {"early_objective": told.intermediate_values[EARLY_STEP]}
+            )
+        return Candidate(name, config, "failed", metrics, error=told.user_attrs.get("error", ""))
 
-    def _ask(self, number: int) -> Trial:
+    def _ask(self, number: int) -> Candidate:
         stored = self.study.get_trials(deepcopy=False)
         if number >= len(stored) or stored[number].state == TrialState.WAITING:
             asked = self.study.ask()
@@ -97,7 +105,7 @@ class Tuning:
             storage = self._place.storage
             study_id = storage.get_study_id_from_name(self._place.name)
             asked = optuna.Trial(self.study, storage.get_trial_id_from_study_id_trial_number(study_id, number))
-        trial = Trial(f"trial {number}", self._space.recipe(functools.partial(_suggest, asked)))
+        trial = Candidate(f"trial {number}", self._space.config(functools.partial(_suggest, asked)))
         self._open[trial.name] = asked
         return trial
 
@@ -105,26 +113,26 @@ class Tuning:
         if EARLY_STEP not in self.study.get_trials(deepcopy=False)[asked.number].intermediate_values:
             asked.report(early_loss, EARLY_STEP)
 
-    def _hopeless(self, trial: Trial, early_loss: float) -> bool:
+    def _hopeless(self, trial: Candidate, early_loss: float) -> bool:
         if trial.name not in self._open:
             return False
         self._report(self._open[trial.name], early_loss)
         return self._open[trial.name].should_prune()
 
-    def _tell(self, trial: Trial, reported: bool) -> None:
+    def _tell(self, trial: Candidate, reported: bool) -> None:
         asked = self._open.pop(trial.name)
-        if trial.state == "complete" and self._validation.early_folds and not reported:
-            self._report(asked, self._validation.early_loss(trial))
-        facts = {"recipe": str(trial.recipe), "fit_seconds": trial.metrics["fit_seconds"]}
+        if trial.state == "complete" and self._evaluator.early_folds and not reported:
+            self._report(asked, self._evaluator.early_loss(trial))
+        facts = {"pipeline": str(trial.config), "fit_seconds": trial.metrics["fit_seconds"]}
         for name, value in (facts | {"mlflow_run_id": trial.run_id, "error": trial.error}).items():
             if value:
                 asked.set_user_attr(name, value)
         self.study.tell(asked, trial.loss if trial.state == "complete" else None, STATES[trial.state])
 
-    def run(self, settings: SearchSettings) -> list[Trial]:
+    def run(self, settings: SearchSettings) -> list[Candidate]:
         """The study's first `trials` trials, finished. After the timeout, no batch with new ones begins."""
         began, total = time.monotonic(), settings.trials or default_trials(self._space)
-        finished: list[Trial] = []
+        finished: list[Candidate] = []
         with _quietly():
             while len(finished) < total:
                 numbers = range(len(finished), min(self._batches.around(len(finished)).stop, total))
@@ -135,9 +143,9 @@ class Tuning:
                     break
                 prunes = numbers.start >= len(self._batches.starts)
                 batch = [self._ask(number) for number in numbers]
-                for trial in self._validation.run(batch, self._journal, self._hopeless if prunes else None):
+                for trial in self._evaluator.run(batch, self._store, self._hopeless if prunes else None):
                     if trial.name in self._open:
                         self._tell(trial, reported=prunes)
                     finished.append(trial)
-                    announce(trial, f"{len(finished):2}/{total}", self._validation.judge.objective.name)
+                    trial.announce(f"{len(finished):2}/{total}", self._evaluator.calibrator.objective.name)
         return finished

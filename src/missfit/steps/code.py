@@ -38,7 +38,7 @@ def fitting_version() -> str:
 @functools.cache
 def results_version() -> str:
     """Changes with whatever can change a step's figures or its model."""
-    return digest(fitting_version(), _sources("analysis", "steps"))
+    return digest(fitting_version(), _sources("evaluation", "monitoring", "promotion", "papers", "steps"))
 
 
 @functools.cache

@@ -2,37 +2,35 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from missfit.analysis.outages import outage_curves, sensor_losses
-from missfit.analysis.paper import reproduce
 from missfit.data.dataset import Dataset
-from missfit.data.files import read_json, write_csv, write_json
+from missfit.data.files import write_csv, write_json
+from missfit.evaluation.outages import outage_curves, sensor_losses
 from missfit.metrics.scores import Outcome, baselines, intervals, too_few_failures
 from missfit.missingness.patterns import blocks
 from missfit.models.decision import DecisionModel
 from missfit.models.storage import load
+from missfit.papers.sorted_missing import reproduce
 from missfit.report import outage_figures, pages, paper_figures, result_figures, words
 from missfit.report.canvas import save
-from missfit.steps.job import Job
+from missfit.steps.context import NOTES, Step
 from missfit.steps.train import finished_cells
-from missfit.tracking.runs import Run
 
 
-def _results(job: Job, model: DecisionModel, test: Dataset, outcome: Outcome) -> dict[str, Any]:
-    counts = np.bincount(job.training.codes, minlength=outcome.classes)
+def _results(step: Step, model: DecisionModel, test: Dataset, outcome: Outcome) -> dict[str, Any]:
+    counts = np.bincount(step.table.training.codes, minlength=outcome.classes)
     scores = {"rows": len(test.codes), "scored": int(outcome.scored.sum()), **outcome.scores(), **outcome.coverage()}
     return {
         "model": str(model),
         "labels": model.labels.names,
         "threshold": model.threshold if model.labels.binary else None,
-        "costs": {"fp": model.costs.false_alarm, "fn": model.costs.miss, "given": job.settings.cost_fp is not None},
-        "generated": job.settings.source == "demo" and not job.settings.train,
+        "costs": {"fp": model.costs.false_alarm, "fn": model.costs.miss, "given": step.settings.cost_fp is not None},
+        "generated": step.settings.source == "demo" and not step.settings.train,
         "test": scores,
-        "intervals": intervals(outcome, test.units, job.settings.seed),
+        "intervals": intervals(outcome, test.units, step.settings.seed),
         "too_few_failures": too_few_failures(test.codes, test.units),
         "baselines": baselines(test.codes, counts, model.costs),
         "complete_cases": None if outcome.scored.all() else outcome.complete_cases(),
@@ -40,23 +38,21 @@ def _results(job: Job, model: DecisionModel, test: Dataset, outcome: Outcome) ->
     }
 
 
-def _outages(
-    job: Job, run: Run, model: DecisionModel, test: Dataset, results: dict[str, Any], folder: Path
-) -> dict[str, Any]:
-    curves = outage_curves(model, test, job.workers, job.settings.seed)
-    together = blocks(np.isnan(job.training.select(model.schema.names).values))
-    losses = sensor_losses(model, test, together, job.workers, job.settings.seed)
-    write_csv(curves, folder / "outage.csv")
-    write_csv(losses, folder / "sensor_losses.csv")
-    save(outage_figures.curves(curves, results["baselines"]), folder, "outage")
-    save(outage_figures.sensors(losses), folder, "sensors")
+def _outages(step: Step, model: DecisionModel, test: Dataset, results: dict[str, Any]) -> dict[str, Any]:
+    curves = outage_curves(model, test, step.workers, step.settings.seed)
+    together = blocks(np.isnan(step.table.training.select(model.schema.names).values))
+    losses = sensor_losses(model, test, together, step.workers, step.settings.seed)
+    write_csv(curves, step.folder / "outage.csv")
+    write_csv(losses, step.folder / "sensor_losses.csv")
+    save(outage_figures.curves(curves, results["baselines"]), step.folder, "outage")
+    save(outage_figures.sensors(losses), step.folder, "sensors")
     by_kind = {
         f"outage_{kind}_{name}": rows.set_index("percent")[name].to_dict()
         for kind, rows in curves.groupby("kind")
         for name in ("cost", "mcc", "recall")
     }
     at_30 = {f"{name}_at_30": curve[30] for name, curve in by_kind.items()}
-    run.log(
+    step.run.log(
         metrics=at_30 | {"outage_worst_sensor_cost": losses.loc[losses["sensors"] == 1, "extra_cost"].max()},
         curves=by_kind,
     )
@@ -64,47 +60,48 @@ def _outages(
     return {"outage": curves.to_dict("records"), "sensor_losses": ranked, "dearest_loss": ranked[0]}
 
 
-def _paper(job: Job, run: Run, folder: Path) -> dict[int, Any]:
-    found = reproduce(job.split, job.training, finished_cells(job, run), job.settings, job.workers)
-    (folder / "paper").mkdir()
+def _paper(step: Step) -> dict[int, Any]:
+    found = reproduce(step.table.split, step.table.training, finished_cells(step), step.settings, step.workers)
+    (step.folder / "paper").mkdir()
     for number, table in found.tables.items():
-        write_csv(table, folder / "paper" / f"table_{number}.csv")
-    for number, figure in paper_figures.figures(found, job.training.labels.names, job.settings.paper).items():
-        save(figure, folder, f"paper_figure_{number}")
-    job.note("The paper's Tables 1 to 8 are in paper/ and its Figures 2 to 5 in figures/; the report holds both.")
+        write_csv(table, step.folder / "paper" / f"table_{number}.csv")
+    for number, figure in paper_figures.figures(found, step.table.training.labels.names, step.settings.paper).items():
+        save(figure, step.folder, f"paper_figure_{number}")
+    step.note("The paper's Tables 1 to 8 are in paper/ and its Figures 2 to 5 in figures/; the report holds both.")
     return found.tables
 
 
-def perform(job: Job, run: Run, folder: Path) -> None:
-    model = load(job.output("tune", "model")).model
-    test = job.split.description.encode(job.split.test, model.schema)
-    outcome = Outcome(test.codes, model.proba_on_all_cores(test.values), model.threshold, model.costs)
-    results = _results(job, model, test, outcome)
+def evaluate(step: Step) -> None:
+    """Write evaluation.json, the test rows' predictions, the outage tables and report.html."""
+    model = load(step.earlier["tune"].file("model")).model
+    test = step.table.split.spec.encode(step.table.split.test, model.schema)
+    outcome = Outcome(test.codes, model.proba_in_parallel(test.values), model.threshold, model.costs)
+    results = _results(step, model, test, outcome)
     metrics = {f"test_{name}": value for name, value in results["test"].items()}
     for name, (low, high) in results["intervals"].items():
         metrics |= {f"interval_{name}_low": low, f"interval_{name}_high": high}
-    run.log(
+    step.run.log(
         metrics=metrics
         | {f"{name.replace(' ', '_')}_cost": scores["cost"] for name, scores in results["baselines"].items()}
     )
     answers = model.answers(test.values, outcome.proba).assign(label=model.labels.values[test.codes])
-    write_csv(answers, folder / "test_predictions.csv")
+    write_csv(answers, step.folder / "test_predictions.csv")
     for name, figure in result_figures.figures(outcome, model.labels.names).items():
-        save(figure, folder, name)
-    outages = _outages(job, run, model, test, results, folder)
-    write_json(results | {name: outages[name] for name in ("outage", "dearest_loss")}, folder / "evaluation.json")
-    profile = read_json(job.output("preprocess", "profile.json"))
+        save(figure, step.folder, name)
+    outages = _outages(step, model, test, results)
+    write_json(results | {name: outages[name] for name in ("outage", "dearest_loss")}, step.folder / "evaluation.json")
+    profile = step.earlier["preprocess"].json("profile.json")
     for leak in words.leaks(profile, results):
-        job.note(leak)
-    tables = _paper(job, run, folder) if job.settings.paper else {}
-    earlier = [step for step in ("preprocess", "train", "tune") if "figures" in job.runs[step].artifacts()]
+        step.note(leak)
+    tables = _paper(step) if step.settings.paper else {}
+    figures = [each.file("figures") for each in step.earlier.values() if "figures" in each.run.artifacts()]
     pages.run_report(
-        folder / "report.html",
-        [*(job.output(step, "figures") for step in earlier), folder / "figures"],
-        name=str(job.settings.model_name),
+        step.folder / "report.html",
+        [*figures, step.folder / "figures"],
+        name=str(step.settings.model_name),
         profile=profile,
-        choice=read_json(job.output("tune", "choice.json")),
+        choice=step.earlier["tune"].json("choice.json"),
         result=results | outages,
-        notes=job.notes("preprocess") + job.notes("train"),
+        notes=step.earlier["preprocess"].json(NOTES) + step.earlier["train"].json(NOTES),
         paper=tables,
     )

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from missfit.analysis.drift import Batch, findings, performance
 from missfit.data import cells
 from missfit.data.files import write_json
 from missfit.data.stream import Stream
@@ -19,12 +18,13 @@ from missfit.errors import listed
 from missfit.metrics.confusion import confusion
 from missfit.metrics.scores import decide
 from missfit.models.baseline import Tally
-from missfit.models.storage import Saved
+from missfit.models.storage import ModelBundle
+from missfit.monitoring.drift import Batch, findings, performance
 from missfit.redaction import without_passwords
 from missfit.report import drift_figures, pages
 from missfit.report.canvas import save
 from missfit.report.words import number, rate
-from missfit.settings import ScoringSettings
+from missfit.settings import FileSettings
 from missfit.steps.outputs import OutFolder
 from missfit.steps.predict import open_stream
 from missfit.tracking.packaging import load_model
@@ -38,8 +38,8 @@ SILENT_ROWS = 3
 """A machine is dead if it has at least this many rows, and none holds a number."""
 
 
-def _observe(saved: Saved, stream: Stream, file: str) -> Batch:
-    model, baseline = saved.model, saved.baseline
+def _observe(bundle: ModelBundle, stream: Stream, file: str) -> Batch:
+    model, baseline = bundle.model, bundle.baseline
     classes, target, tally = len(model.labels.names), model.labels.target, None
     decisions, table = np.zeros(classes, int), np.zeros((classes, classes))
     machines: Counter[str] = Counter()
@@ -48,7 +48,7 @@ def _observe(saved: Saved, stream: Stream, file: str) -> Batch:
     numbers = ~model.schema.categorical
     for frame, extra in stream:
         values = model.schema.encode(frame)
-        decided = decide(model.proba_on_all_cores(values), model.threshold)
+        decided = decide(model.proba_in_parallel(values), model.threshold)
         counted = Tally.of(model, values, baseline.edges)
         tally, decisions = tally + counted if tally else counted, decisions + np.bincount(decided, minlength=classes)
         if target in extra:
@@ -81,16 +81,16 @@ def _conclusion(batch: Batch, drifted: bool) -> str:
     return f"too small to judge{machines}: only a dead sensor or a very large change could show, and none did"
 
 
-def monitor(model_uri: str, file: str, experiment: str | None = None, **options: Any) -> int:
+def monitor(model_uri: str, file: str, experiment: str | None = None, out: str | None = None, **options: Any) -> int:
     if model_uri.startswith("models:"):
         require_store()
     with Tracker(experiment).command("monitor") as run, tempfile.TemporaryDirectory(prefix="missfit-") as scratch:
-        settings, folder, name = ScoringSettings.checked(options), Path(scratch), Path(file).name
-        out = OutFolder.prepared(settings.out, ["monitor"], [file])
-        saved = load_model(model_uri)
-        model, baseline, shown_uri = saved.model, saved.baseline, without_passwords(model_uri)
-        stream = open_stream(saved, file, settings, [model.labels.target, *filter(None, [baseline.group])])
-        batch = _observe(saved, stream, name)
+        settings, folder, name = FileSettings.checked(options), Path(scratch), Path(file).name
+        copy = OutFolder.prepared(out, ["monitor"], [file])
+        bundle = load_model(model_uri)
+        model, baseline, shown_uri = bundle.model, bundle.baseline, without_passwords(model_uri)
+        stream = open_stream(bundle, file, settings, [model.labels.target, *filter(None, [baseline.group])])
+        batch = _observe(bundle, stream, name)
         found, scores = findings(model, baseline, batch), performance(model, batch)
         drifted = any(finding.matters for finding in found)
         facts = {"model_uri": shown_uri, "file": name, "rows": batch.tally.rows, "drift": drifted}
@@ -98,7 +98,7 @@ def monitor(model_uri: str, file: str, experiment: str | None = None, **options:
         facts |= {"findings": [asdict(finding) for finding in found], "performance": scores}
         write_json(facts, folder / "monitor.json")
         save(drift_figures.missing_shares(model.schema.names, baseline, batch), folder, "missing_shares")
-        pages.monitor_report(folder / "report.html", [folder / "figures"], facts, saved, batch)
+        pages.monitor_report(folder / "report.html", [folder / "figures"], facts, bundle, batch)
         metrics = {"rows": batch.tally.rows, "drift": drifted, "findings": len(found)}
         metrics |= {"alarm_rate": batch.decided[1] / batch.tally.rows} if model.labels.binary else {}
         run.log(
@@ -130,5 +130,5 @@ def monitor(model_uri: str, file: str, experiment: str | None = None, **options:
                 rate(scores["mcc"]),
             )
         log.info("Report: report.html, among the artifacts of run %s", run.id)
-        out.publish(run, folder)
+        copy.publish(run, folder)
     return DRIFT if drifted else 0

@@ -15,15 +15,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from missfit.analysis.reasons import top_reasons
 from missfit.data.cells import Cells, as_text
 from missfit.data.files import atomically, write_csv
 from missfit.data.reading import find_column
 from missfit.data.stream import Stream
 from missfit.errors import InputError, listed
-from missfit.models.storage import Saved
-from missfit.settings import ScoringSettings
-from missfit.steps.job import workers_of
+from missfit.models.storage import ModelBundle
+from missfit.monitoring.reasons import top_reasons
+from missfit.search.workers import Workers
+from missfit.settings import FileSettings, PredictSettings
 from missfit.steps.outputs import protect
 from missfit.tracking.packaging import load_model
 from missfit.tracking.store import database_file
@@ -31,10 +31,11 @@ from missfit.tracking.store import database_file
 log = logging.getLogger(__name__)
 
 
-def open_stream(saved: Saved, file: str, settings: ScoringSettings, extra: Sequence[str]) -> Stream:
+def open_stream(bundle: ModelBundle, file: str, settings: FileSettings, extra: Sequence[str]) -> Stream:
     """Read with the gap markers and the decimal mark that training was given, unless options say otherwise."""
-    schema = saved.model.schema
-    notation = replace(schema.notation, **settings.model_dump(include={"gaps", "decimal"}, exclude_none=True))
+    schema = bundle.model.schema
+    stated: dict[str, Any] = {"gaps": settings.gaps, "decimal": settings.decimal}
+    notation = replace(schema.notation, **{name: value for name, value in stated.items() if value is not None})
     stream = Stream(Path(file), schema.numeric, notation, extra, settings.encoding)
     if stream.absent:
         log.info("These columns are absent, and count as dead sensors: %s.", listed(stream.absent, 40))
@@ -42,9 +43,9 @@ def open_stream(saved: Saved, file: str, settings: ScoringSettings, extra: Seque
 
 
 def _score(
-    saved: Saved, frame: pd.DataFrame, kept: dict[str, Cells], reasons: int
+    bundle: ModelBundle, frame: pd.DataFrame, kept: dict[str, Cells], reasons: int
 ) -> tuple[dict[str, Cells], pd.DataFrame]:
-    model, baseline = saved.model, saved.baseline
+    model, baseline = bundle.model, bundle.baseline
     values = model.schema.encode(frame)
     proba = model.proba(values)
     answers = model.answers(values, proba)
@@ -75,8 +76,10 @@ def _writer(out: Path) -> Iterator[Callable[[dict[str, Cells], pd.DataFrame], No
 
 
 def predict(model_uri: str, file: str, **options: Any) -> int:
-    settings = ScoringSettings.checked(options)
-    out = Path(str(settings.out)).absolute()
+    settings = PredictSettings.checked(options)
+    if not settings.out:
+        raise InputError("Name the file to write with --out.")
+    out = Path(settings.out).absolute()
     if out.is_dir():
         raise InputError(f"--out must name a new file, and {out} is a folder.")
     protect([file, database_file(), *(Path(model_uri).rglob("*") if os.path.isdir(model_uri) else ())], [out])
@@ -88,13 +91,13 @@ def predict(model_uri: str, file: str, **options: Any) -> int:
         if name in ("prediction", "probability", "missing_sensors") or name.startswith("reason_")
     ]:
         raise InputError(f"The column '{taken[0]}' cannot be kept: the output has one of that name.")
-    saved = load_model(model_uri)
-    stream = open_stream(saved, file, settings, settings.keep)
+    bundle = load_model(model_uri)
+    stream = open_stream(bundle, file, settings, settings.keep)
     for name in settings.keep:
         find_column(name, stream.names, Path(file).name)
-    counts = pd.Series(0, index=saved.model.labels.values)
-    with _writer(out) as write, workers_of(settings).sharing(saved, streaming=True) as pool:
-        for kept, answers in pool.map(_score, ((frame, kept, settings.reasons) for frame, kept in stream)):
+    counts = pd.Series(0, index=bundle.model.labels.values)
+    with _writer(out) as write, Workers.of(settings).sharing(bundle) as pool:
+        for kept, answers in pool.stream(_score, ((frame, kept, settings.reasons) for frame, kept in stream)):
             write(kept, answers)
             counts = counts.add(answers["prediction"].value_counts(), fill_value=0)
     for note in stream.notes:

@@ -3,36 +3,34 @@
 from __future__ import annotations
 
 import shlex
-from pathlib import Path
 
-from missfit.analysis.overlap import Fingerprints
-from missfit.analysis.promotion import Entrant, Ruling, objection, rule
-from missfit.data.files import read_json
+from missfit.data.dataset import Split
 from missfit.errors import InputError, ModelGoneError, ServiceError
 from missfit.models.decision import DecisionModel
 from missfit.models.storage import FORMAT, load
+from missfit.promotion.fingerprints import Fingerprints
+from missfit.promotion.rule import Entrant, Ruling, objection, rule
 from missfit.report.card import model_card
 from missfit.report.words import suspects
-from missfit.steps.job import ROWS, Job, load_split
+from missfit.steps.context import ROWS, Output, Step
 from missfit.tracking.packaging import load_model, log_model
 from missfit.tracking.registry import ANSWERS_EVERY_ROW, Registered
-from missfit.tracking.runs import Run
 
 
-def _entrant(model: DecisionModel, preprocess: Run, scratch: Path) -> Entrant | None:
+def _entrant(model: DecisionModel, preprocess: Output) -> Entrant | None:
     """None if the run no longer says which rows the model learnt from."""
-    stored = preprocess.artifacts()
+    stored = preprocess.run.artifacts()
     if "fingerprints" in stored:
-        fingerprints = Fingerprints.load(preprocess.download("fingerprints", scratch))
+        fingerprints = Fingerprints.load(preprocess.file("fingerprints"))
     elif ROWS in stored:  # all that a run stored with model format 1 has
-        split = load_split(preprocess, scratch)
-        fingerprints = Fingerprints.of(split.train, split.description.roles)
+        split = Split.load(preprocess.file(ROWS))
+        fingerprints = Fingerprints.of(split.train, split.spec.roles)
     else:
         return None
-    return Entrant(model, fingerprints, suspects(read_json(preprocess.download("profile.json", scratch))))
+    return Entrant(model, fingerprints, suspects(preprocess.json("profile.json")))
 
 
-def _against(job: Job, model: DecisionModel, registered: Registered, champion: str, by_hand: str) -> Ruling:
+def _against(step: Step, model: DecisionModel, registered: Registered, champion: str, by_hand: str) -> Ruling:
     try:
         its_model = load_model(registered.uri(champion)).model
     except ModelGoneError:
@@ -42,46 +40,47 @@ def _against(job: Job, model: DecisionModel, registered: Registered, champion: s
         raise ServiceError(f"The champion, version {champion}, cannot be loaded. {error} {advice}") from None
     stored = registered.version(champion)
     try:
-        its_run = job.tracker.existing((stored.tags if stored else {}).get("missfit.run.preprocess", "unknown"))
+        its_run = step.tracker.existing((stored.tags if stored else {}).get("missfit.run.preprocess", "unknown"))
     except InputError:
         its_run = None
-    theirs = its_run and _entrant(its_model, its_run, job.scratch / "champion")
-    ours = _entrant(model, job.runs["preprocess"], job.scratch / "challenger")
+    theirs = its_run and _entrant(its_model, Output(its_run, step.folder.with_name("champion")))
+    ours = _entrant(model, step.earlier["preprocess"])
     if not theirs or not ours:
         return Ruling(False, "The two cannot be compared: the champion's preprocess run is gone from the store.")
-    return rule(ours, theirs, job.split, job.settings)
+    return rule(ours, theirs, step.table.split, step.settings)
 
 
-def _ruling(job: Job, model: DecisionModel, registered: Registered, version: str) -> Ruling:
+def _ruling(step: Step, model: DecisionModel, registered: Registered, version: str) -> Ruling:
     by_hand = f"missfit promote {shlex.quote(registered.name)} {version}"
-    choice, champion = read_json(job.output("tune", "choice.json")), registered.aliases().get("champion")
+    choice, champion = step.earlier["tune"].json("choice.json"), registered.aliases().get("champion")
     if (ruling := objection(model, choice.get("beats_fixed_answers", True))) is None:
         if champion is None or champion == version:
             return Ruling(True, "There was no champion.")
-        ruling = _against(job, model, registered, champion, by_hand)
+        ruling = _against(step, model, registered, champion, by_hand)
     if ruling.promote or not model.answers_every_row:
         return ruling
     return Ruling(False, f"{ruling.reason} To promote it anyway: {by_hand}")
 
 
-def perform(job: Job, run: Run, folder: Path) -> None:
-    stored = job.output("tune", "model")
-    model, registered = load(stored).model, Registered(job.tracker.client, str(job.settings.model_name))
-    with job.tracker.turn(run, registered.resource):
+def register(step: Step) -> None:
+    """Add a version to the registry, and move its aliases."""
+    stored = step.earlier["tune"].file("model")
+    model, registered = load(stored).model, Registered(step.tracker.client, str(step.settings.model_name))
+    with step.tracker.turn(step.run, registered.resource):
         registered.create()
         # A version appears only once its model is logged whole, and an alias only after that.
-        version = registered.version_from(run.id)
+        version = registered.version_from(step.run.id)
         if version is None:
-            profile = read_json(job.output("preprocess", "profile.json"))
-            card = model_card(profile, read_json(job.output("evaluate", "evaluation.json")))
-            tags = job.tags | {ANSWERS_EVERY_ROW: str(model.answers_every_row), "missfit.format": str(FORMAT)}
-            version = registered.add(log_model(run, model, stored), run.id, card, tags)
+            profile = step.earlier["preprocess"].json("profile.json")
+            card = model_card(profile, step.earlier["evaluate"].json("evaluation.json"))
+            tags = {**step.tags} | {ANSWERS_EVERY_ROW: str(model.answers_every_row), "missfit.format": str(FORMAT)}
+            version = registered.add(log_model(step.run, model, stored), step.run.id, card, tags)
         registered.challenge(version)
-        ruling = _ruling(job, model, registered, version)
+        ruling = _ruling(step, model, registered, version)
         verdict = "promoted" if ruling.promote else "not promoted"
         registered.tag(version, "missfit.verdict", verdict)
         registered.tag(version, "missfit.reason", ruling.reason)
         if ruling.promote:
             registered.promote(version)
-    job.note(f"Version {version} was {verdict} to champion. {ruling.reason}")
-    run.log(tags={"missfit.model": registered.uri(version), "missfit.verdict": verdict})
+    step.note(f"Version {version} was {verdict} to champion. {ruling.reason}")
+    step.run.log(tags={"missfit.model": registered.uri(version), "missfit.verdict": verdict})

@@ -9,25 +9,23 @@ from typing import Any
 
 import pandas as pd
 
-from missfit.analysis.study import Study, run_study
-from missfit.analysis.study_tables import dominance, recommendations
 from missfit.data.dataset import Dataset, describe, read_training
 from missfit.data.files import digest, file_digest, read_json, readable, write_csv, write_json
 from missfit.errors import InputError
+from missfit.papers.advice import dominance, recommendations
+from missfit.papers.impute_vs_ignore import accuracies, folds_of
 from missfit.pipeline import resolve, table_name
 from missfit.report import pages, study_figures
 from missfit.report.canvas import save
-from missfit.settings import Settings
+from missfit.search.workers import Workers
+from missfit.settings import STUDY, PlaceSettings, Settings
 from missfit.steps.code import code_version, results_version
-from missfit.steps.job import workers_of
+from missfit.steps.context import CODE, DATA
 from missfit.steps.outputs import OutFolder
-from missfit.steps.run import log_settings
 from missfit.tracking.runs import KEY, KIND, Children, Run, Tracker
 
 log = logging.getLogger(__name__)
-DECIDING = {"target", "ignore", "ignore_matching", "categorical", "gaps", "decimal", "group", "seed", "trials"}
-DECIDING |= {"time", "encoding", "find_markers"}
-DECIDING |= {"classifiers", "treatments", "scenarios", "mechanism", "levels", "repeats"}
+DECIDING = [name for name in Settings.names(STUDY) if name not in ("data", *PlaceSettings.names())]
 
 
 def _files(settings: Settings, scratch: Path) -> dict[str, Path]:
@@ -49,13 +47,11 @@ def _files(settings: Settings, scratch: Path) -> dict[str, Path]:
 
 def _read(path: Path, settings: Settings) -> Dataset:
     table = read_training(path, settings)
-    description = describe(table, settings)
-    data = description.training(table.frame, dtype=float)
-    for note in (
-        [f"The target is '{description.labels.target}'."] * (not settings.target)
-        + description.notes
-        + data.schema.notes
-    ):
+    spec = describe(table, settings)
+    data = spec.training(table.frame, dtype=float)
+    if not settings.target:
+        log.info("  %s: The target is '%s'.", path.name, spec.labels.target)
+    for note in spec.notes + data.schema.notes:
         log.info("  %s: %s", path.name, note)
     return data
 
@@ -65,20 +61,18 @@ def _log_table(tracker: Tracker, run: Run, results: pd.DataFrame, mechanism: str
     for place, rows in results.groupby(names, sort=False):
         curve = rows.set_index("missing_percent")["accuracy"].to_dict()
         with children.start(" ".join(place), "study") as child:
-            metrics = {f"accuracy_at_{level}": value for level, value in curve.items()} | {
-                "mean_accuracy": rows["accuracy"].mean()
-            }
-            child.log(
-                dict(zip(names, place, strict=True)) | {"mechanism": mechanism}, metrics, curves={"accuracy": curve}
-            )
+            metrics = {f"accuracy_at_{level}": value for level, value in curve.items()}
+            metrics["mean_accuracy"] = rows["accuracy"].mean()
+            params = dict(zip(names, place, strict=True)) | {"mechanism": mechanism}
+            child.log(params, metrics, curves={"accuracy": curve})
     folder.mkdir()
     write_json(results.to_dict("records"), folder / "results.json")
     run.upload(folder)
 
 
 def _results(tracker: Tracker, command: Run, settings: Settings, files: dict[str, Path], scratch: Path) -> pd.DataFrame:
-    deciding = settings.model_dump(mode="json", include=DECIDING)
-    log_settings(command, deciding | {"tables": list(files)})
+    deciding = settings.plain(DECIDING)
+    command.log_settings(deciding | {"tables": list(files)})
     keys = {name: digest("study", name, file_digest(path), deciding, results_version()) for name, path in files.items()}
     earlier = {name: tracker.by_key(key) for name, key in keys.items()}
     results = {}
@@ -86,24 +80,21 @@ def _results(tracker: Tracker, command: Run, settings: Settings, files: dict[str
         if run and "results.json" in run.artifacts():
             log.info("%s: reusing run %s", name, run.id)
             results[name] = pd.DataFrame(read_json(run.download("results.json", scratch / keys[name])))
-    if tables := {name: _read(path, settings) for name, path in files.items() if name not in results}:
-        logging.getLogger("missfit.search").setLevel(logging.WARNING)  # the hybrid searches anew on every fold
-        for name, found in run_study(Study(tables, settings), workers_of(settings)):
-            tags = {
-                KEY: keys[name],
-                KIND: "step",
-                "missfit.code": code_version(),
-                "missfit.data": file_digest(files[name]),
-            }
-            with tracker.start(f"study {name}", tags, command, earlier[name][1]) as run:
-                _log_table(tracker, run, found, settings.mechanism, scratch / keys[name])
-            results[name] = found
-            log.info("%s: done (%d of %d)", name, len(results), len(files))
+    tables = {name: _read(path, settings) for name, path in files.items() if name not in results}
+    folds = {name: folds_of(name, data, settings) for name, data in tables.items()}
+    logging.getLogger("missfit.search").setLevel(logging.WARNING)  # the hybrid searches anew on every fold
+    for name, data in tables.items():
+        results[name] = accuracies(name, data, folds[name], settings, Workers.of(settings))
+        tags = {KEY: keys[name], KIND: "step", CODE: code_version(), DATA: file_digest(files[name])}
+        with tracker.start(f"study {name}", tags, command, earlier[name][1]) as run:
+            _log_table(tracker, run, results[name], settings.mechanism, scratch / keys[name])
+        log.info("%s: done (%d of %d)", name, len(results), len(files))
     return pd.concat([results[name] for name in files], ignore_index=True)
 
 
-def execute(pipeline: str | None, options: dict[str, Any]) -> int:
-    tracker = Tracker(options.pop("experiment", None))
+def study(pipeline: str | None = None, experiment: str | None = None, **options: Any) -> int:
+    """Run the study with the settings of `pipeline` and `options`, and write its tables. Returns the exit status."""
+    tracker = Tracker(experiment)
     with tracker.command("study") as run, tempfile.TemporaryDirectory(prefix="missfit-") as scratch:
         settings, folder = resolve(pipeline or "impute_vs_ignore", options), Path(scratch, "outputs")
         files = _files(settings, Path(scratch))
@@ -119,15 +110,11 @@ def execute(pipeline: str | None, options: dict[str, Any]) -> int:
         worst = advice[advice["missing_percent"] == advice["missing_percent"].max()]
         log.info("")
         for row in worst.itertuples():
-            log.info(
-                "%s, %s, %d%% lost: use %s with %s (%.1f%%).",
-                row.dataset,
-                row.scenario,
-                row.missing_percent,
-                row.classifier,
-                row.treatment,
-                row.accuracy,
-            )
+            case = f"{row.dataset}, {row.scenario}, {row.missing_percent}% lost"
+            log.info("%s: use %s with %s (%.1f%%).", case, row.classifier, row.treatment, row.accuracy)
+        log.info(
+            "To train such a pair: missfit run --classifiers NAME --treatments NAME --scaling %s", settings.scaling
+        )
         log.info("Every level is in recommendations.csv and report.html, among the artifacts of run %s", run.id)
         out.publish(run, folder)
     return 0

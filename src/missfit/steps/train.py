@@ -3,49 +3,57 @@
 from __future__ import annotations
 
 import logging
-from pathlib import Path
 
-from missfit.data.files import write_csv
+from missfit.data.files import digest, write_csv
 from missfit.errors import listed
 from missfit.metrics.objective import Objective
 from missfit.report import search_figures
 from missfit.report.canvas import save
+from missfit.search.candidate import Candidate, as_table
 from missfit.search.grid import grid_cells, grid_classifiers, run_grid
-from missfit.search.trials import Trial, trial_table
-from missfit.steps.job import Job
-from missfit.tracking.journal import RunJournal
-from missfit.tracking.runs import Run
+from missfit.settings import GridSettings
+from missfit.steps.code import fitting_version
+from missfit.steps.context import CODE, Step
+from missfit.tracking.candidates import RunCandidateStore
 
 log = logging.getLogger(__name__)
 
 
-def finished_cells(job: Job, run: Run) -> list[Trial]:
-    """The grid's complete cells, for the later step `run`. Those that are gone from the store are fitted again."""
-    grid = job.runs["train"]
-    same_code = grid.stored.data.tags.get("missfit.code") == job.tags["missfit.code"]
-    journal = RunJournal(job.tracker, grid if same_code else run, job.folds_digest, job.tags)
-    cells = [journal.recall(cell) or cell for cell in grid_cells(job.training, job.settings.cutoffs, job.settings)]
+def folds_digest(step: Step) -> str:
+    """A digest of all but the pipeline that decides a candidate's scores."""
+    return digest(step.table.training.content(), step.settings.plain(GridSettings.names()), fitting_version())
+
+
+def finished_cells(step: Step) -> list[Candidate]:
+    """The grid's complete cells, for a later step. Those that are gone from the store are fitted again."""
+    grid, data = step.earlier["train"].run, step.table.training
+    parent = grid if grid.stored.data.tags.get(CODE) == step.tags[CODE] else step.run
+    store = RunCandidateStore(step.tracker, parent, folds_digest(step), step.tags)
+    cells = [store.recall(cell) or cell for cell in grid_cells(data, step.settings.cutoffs, step.settings)]
     if any(cell.state == "waiting" for cell in cells):
-        cells, _ = run_grid(job.training, cells, job.settings, job.workers, journal)
+        cells, _ = run_grid(data, cells, step.settings, step.workers, store)
     return [cell for cell in cells if cell.state == "complete"]
 
 
-def perform(job: Job, run: Run, folder: Path) -> None:
-    settings = job.settings
-    cells = grid_cells(job.training, settings.cutoffs, settings)
+def train(step: Step) -> None:
+    """Log one child run for each cell of the grid, and write grid.csv."""
+    settings = step.settings
+    cells = grid_cells(step.table.training, settings.cutoffs, settings)
     for group, cutoff in settings.cutoffs.items():
         if all(cell.group != group for cell in cells):
-            job.note(f"Group {group} is skipped: no column that varies has under {cutoff:.0%} missing.")
-    fitted = {cell.recipe.classifier for cell in cells}
+            step.note(f"Group {group} is skipped: no column that varies has under {cutoff:.0%} missing.")
+    fitted = {cell.config.classifier for cell in cells}
     if cells and (skipped := [name for name in grid_classifiers(settings) if name not in fitted]):
-        job.note(f"Left out, since they cannot take the native treatment: {listed(skipped)}.")
-    journal = RunJournal(job.tracker, run, job.folds_digest, job.tags)
-    cells, folds = run_grid(job.training, cells, settings, job.workers, journal)
+        step.note(
+            f"Left out, since they cannot take the {listed(settings.treatments or ())} treatment: {listed(skipped)}."
+        )
+    store = RunCandidateStore(step.tracker, step.run, folds_digest(step), step.tags)
+    cells, folds = run_grid(step.table.training, cells, settings, step.workers, store)
     if folds < settings.folds:
-        job.note(f"Using {folds} folds, not {settings.folds}: there are too few failures for more.")
+        step.note(f"Using {folds} folds, not {settings.folds}: there are too few failures for more.")
     if complete := [cell for cell in cells if cell.state == "complete"]:
         best = min(complete, key=lambda cell: cell.loss)
         log.info("  The best of the grid is %s.", best.name)
-        run.log({"best": best.name}, {"best_objective": best.loss})
-        write_csv(trial_table(cells), folder / "grid.csv")
-        save(search_figures.grid(complete, Objective.of(settings).name), folder, "grid")
+        step.run.log({"best": best.name}, {"best_objective": best.loss})
+        write_csv(as_table(cells), step.folder / "grid.csv")
+        save(search_figures.grid(complete, Objective.of(settings).name), step.folder, "grid")

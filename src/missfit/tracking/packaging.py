@@ -20,7 +20,7 @@ from mlflow.types.schema import AnyType
 
 from missfit.errors import InputError, ModelGoneError, ServiceError
 from missfit.models.decision import DecisionModel
-from missfit.models.storage import Saved, load
+from missfit.models.storage import ModelBundle, load
 from missfit.tracking.runs import Run
 from missfit.tracking.store import reason_of, require_store, tracking_uri
 
@@ -56,7 +56,7 @@ def _xgboost_pins() -> list[str]:
 
 def requirements(model: DecisionModel) -> list[str]:
     """The versions that are installed here, as pins that resolve on any platform."""
-    names = [*LIBRARIES, *(["numba"] if any(member.recipe.classifier == "c45" for member in model.members) else [])]
+    names = [*LIBRARIES, *(["numba"] if any(member.config.classifier == "c45" for member in model.members) else [])]
     return [f"{name}=={importlib.metadata.version(name)}" for name in names] + _xgboost_pins()
 
 
@@ -126,7 +126,7 @@ def _download(uri: str, folder: str) -> Path:
     raise InputError(f"The model {uri} cannot be found: there are no files there.")
 
 
-def load_model(uri: str) -> Saved:
+def load_model(uri: str) -> ModelBundle:
     """Read the data of the model at a URI or in a folder. None of the code that travels with it is run.
 
     A registered model whose files are gone is a ModelGoneError. An unknown URI or a damaged file is a plain InputError.

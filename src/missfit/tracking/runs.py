@@ -74,6 +74,10 @@ class Run:
             [RunTag(name, without_passwords(str(value))[:TAG_LENGTH]) for name, value in (tags or {}).items()],
         )
 
+    def log_settings(self, values: Mapping[str, Any]) -> None:
+        """Log those that are set as `settings.NAME`. Under `mlflow run`, the typed parameters take the bare names."""
+        self.log({f"settings.{name}": value for name, value in values.items() if value not in (None, [])})
+
     def name_it(self, name: str) -> None:
         """Replace a name that missfit or MLflow made up, such as `aged-panda-86`, but not the user's own."""
         if re.fullmatch(r"missfit \w+|[a-z]+-[a-z]+-\d+", self.stored.info.run_name):

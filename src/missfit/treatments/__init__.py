@@ -1,22 +1,70 @@
-"""Missing-value treatments, as scikit-learn estimators."""
+"""Missing-value treatments, as scikit-learn estimators. A row in TREATMENTS puts one in the search and the study."""
 
-from missfit.treatments.ignoring import CompleteCaseClassifier, NativeClassifier, ReducedClassifier
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from missfit.treatments.base import Imputer
+from missfit.treatments.ignoring import CompleteCaseClassifier, NativeClassifier, ReducedClassifier, Wrapper
 from missfit.treatments.imputers import MeanImputer, MedianImputer, NearestImputer
 from missfit.treatments.regression import RegressionImputer
 
-IMPUTERS = {"mean": MeanImputer, "median": MedianImputer, "nearest": NearestImputer, "regression": RegressionImputer}
-"""Treatments that fill the gaps before a classifier sees them."""
-WRAPPERS = {"reduced": ReducedClassifier, "native": NativeClassifier, "complete": CompleteCaseClassifier}
-"""Treatments that wrap the classifier."""
 
-__all__ = [
-    "IMPUTERS",
-    "WRAPPERS",
-    "CompleteCaseClassifier",
-    "MeanImputer",
-    "MedianImputer",
-    "NativeClassifier",
-    "NearestImputer",
-    "ReducedClassifier",
-    "RegressionImputer",
-]
+@dataclass(frozen=True)
+class Treatment:
+    """A treatment's estimator, and all that the rest of missfit needs to know about it."""
+
+    estimator: type[Imputer] | type[Wrapper]
+    """An imputer fills the gaps before a classifier sees them; a wrapper takes the classifier as its argument."""
+    parameters: Callable[[int, int], dict[str, Any]] = lambda rows, columns: {}
+    """An imputer's parameters, for a table of this shape."""
+    searched: Callable[[int, int], bool] = lambda rows, columns: True
+    """Whether the search tries it unasked, on a table of this shape."""
+    most_rows: int = 200_000
+    """Beyond this, an imputer learns from a sample."""
+    needs_scaling: bool = False
+    passes_gaps: bool = False
+    """Whether the classifier itself must take gaps."""
+    cross_checks: Literal["contrasts", "residuals"] | None = None
+    """The kind that can go with it: see `models.cross_checks`."""
+    learns_from_masked: bool = True
+    answers_every_row: bool = True
+    holds_rows: bool = False
+    slow_to_score: bool = False
+    """A slow one joins a blend only on small tables."""
+
+    @property
+    def fills(self) -> bool:
+        """Whether it is an imputer."""
+        return issubclass(self.estimator, Imputer)
+
+
+TREATMENTS = {
+    "mean": Treatment(MeanImputer),
+    "median": Treatment(MedianImputer),
+    "nearest": Treatment(
+        NearestImputer,
+        searched=lambda rows, columns: rows * columns <= 100_000,
+        most_rows=2_000,
+        holds_rows=True,
+        slow_to_score=True,
+    ),
+    "regression": Treatment(
+        RegressionImputer,
+        # Wide tables need shrinking, and a search needs speed.
+        parameters=lambda rows, columns: {"ridge": 0.03 + 0.3 * columns / rows, "max_iter": 2},
+        needs_scaling=True,
+        cross_checks="residuals",
+    ),
+    "reduced": Treatment(
+        ReducedClassifier,
+        searched=lambda rows, columns: columns <= 5 and rows <= 2_000,  # an outage asks for 2 ** columns models
+        learns_from_masked=False,
+        holds_rows=True,
+        slow_to_score=True,
+    ),
+    "native": Treatment(NativeClassifier, passes_gaps=True, cross_checks="contrasts"),
+    "complete": Treatment(
+        CompleteCaseClassifier, searched=lambda rows, columns: False, learns_from_masked=False, answers_every_row=False
+    ),
+}

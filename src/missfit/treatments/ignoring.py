@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -14,15 +15,15 @@ from sklearn.utils import get_tags
 
 from missfit.errors import InputError
 from missfit.missingness.patterns import rows_by_pattern
-from missfit.treatments.base import Adapted, Classifier
+from missfit.treatments.base import Adapted, Classifier, Predictor, fitted
 from missfit.treatments.matrix import Rows, filled, typical
 
 
+@dataclass(repr=False, eq=False)
 class Wrapper(Classifier):
-    estimator_: Classifier
+    """Wraps `estimator`, which may be any scikit-learn classifier."""
 
-    def __init__(self, estimator: Any = None) -> None:
-        self.estimator = estimator
+    estimator: Any = None
 
     def _default(self) -> Any:
         return make_pipeline(StandardScaler(), LogisticRegression())
@@ -31,8 +32,13 @@ class Wrapper(Classifier):
         estimator = self._default() if self.estimator is None else self.estimator
         return copy.copy(estimator) if isinstance(estimator, Classifier) else Adapted(estimator)
 
-    def compact(self) -> Classifier:
-        self.estimator_ = self.estimator_.compact()
+    def fit(self, X: Any, y: Any, *options: Any, **named: Any) -> Self:
+        """As `Classifier.fit`. What `sample_weight` does is up to the wrapped classifier."""
+        return super().fit(X, y, *options, **named)
+
+    def compact(self) -> Predictor:
+        """Self, with the wrapped classifier in its compact form."""
+        self.estimator_: Any = self.estimator_.compact()
         return self
 
 
@@ -46,20 +52,18 @@ class NativeClassifier(Wrapper):
     def _default(self) -> Any:
         return DecisionTreeClassifier(min_samples_leaf=2, random_state=0)
 
-    def learn(self, rows: Rows) -> Self:
+    def _fit(self, rows: Rows) -> None:
         estimator = self._fresh()
         if not get_tags(estimator).input_tags.allow_nan:
             raise InputError(f"estimator must take gaps for the native treatment; got {self.estimator!r}.")
         whole = ~np.isnan(rows.values).any(axis=0) & (not estimator.skips_gaps)
         self.fills_ = np.full(len(whole), np.nan)
-        self.fills_[whole] = typical(rows.values[:, whole], rows.categorical[whole], median=True)
-        self.estimator_ = estimator.learn(rows)
-        return self
+        self.fills_[whole] = typical(rows.values[:, whole], median=True)
+        self.estimator_ = fitted(estimator, rows)
 
-    def proba(self, values: np.ndarray) -> np.ndarray:
-        return self.estimator_.proba(
-            filled(values, self.fills_) if np.isnan(values[:, ~np.isnan(self.fills_)]).any() else values
-        )
+    def _predict_proba(self, values: np.ndarray) -> np.ndarray:
+        unseen_gaps = np.isnan(values[:, ~np.isnan(self.fills_)]).any()
+        return self.estimator_.predict_proba(filled(values, self.fills_) if unseen_gaps else values)
 
 
 class CompleteCaseClassifier(Wrapper):
@@ -68,24 +72,23 @@ class CompleteCaseClassifier(Wrapper):
     Any other row's probabilities are NaN, and `predict` gives it the first class. Empty columns are not counted.
     """
 
-    def learn(self, rows: Rows) -> Self:
-        self.columns_, self.n_classes_ = np.flatnonzero(~np.isnan(rows.values).all(axis=0)), rows.classes
-        rows = rows.select(self.columns_)
+    def _fit(self, rows: Rows) -> None:
+        self.columns_ = np.flatnonzero(~np.isnan(rows.values).all(axis=0))
+        rows = rows.holding(rows.values[:, self.columns_])
         rows = rows.take(~np.isnan(rows.values).any(axis=1))
         if np.count_nonzero(rows.counts) < 2:
-            raise InputError(
-                f"Complete cases need two classes; the {len(rows.codes)} complete rows have one class or none."
-            )
-        self.estimator_ = self._fresh().learn(rows)
-        return self
+            counted = f"{len(rows.codes)} complete rows" + ("" if rows.weights is None else " under sample_weight")
+            raise InputError(f"Complete cases need two classes; the {counted} have one class or none.")
+        self.estimator_ = fitted(self._fresh(), rows)
 
-    def proba(self, values: np.ndarray) -> np.ndarray:
-        values, proba = values[:, self.columns_], np.full((len(values), self.n_classes_), np.nan)
+    def _predict_proba(self, values: np.ndarray) -> np.ndarray:
+        values, proba = values[:, self.columns_], np.full((len(values), len(self.classes_)), np.nan)
         if (complete := ~np.isnan(values).any(axis=1)).any():
-            proba[complete] = self.estimator_.proba(values[complete])
+            proba[complete] = self.estimator_.predict_proba(values[complete])
         return proba
 
 
+@dataclass(repr=False, eq=False)
 class ReducedClassifier(Wrapper):
     """One classifier a gap pattern, trained on first use from the training rows that have all of its columns.
 
@@ -94,17 +97,16 @@ class ReducedClassifier(Wrapper):
     class shares. The last `max_models` models are kept. The default classifier is logistic regression.
     """
 
-    def __init__(self, estimator: Any = None, min_rows: int = 5, max_models: int = 256) -> None:
-        self.estimator, self.min_rows, self.max_models = estimator, min_rows, max_models
+    min_rows: int = 5
+    max_models: int = 256
 
-    def learn(self, rows: Rows) -> Self:
+    def _fit(self, rows: Rows) -> None:
         self.rows_, self.present_ = rows, ~np.isnan(rows.values)
         self.prior_ = rows.prior
         self.complete_ = bool(self.present_.all())
         self.reliable_first_ = np.argsort(-self.present_.sum(axis=0), kind="stable")
         self.needed_ = max(1, min(self.min_rows, len(rows.codes) - np.bincount(rows.codes).max()))
         self.models_: dict[str, Classifier] = {}
-        return self
 
     def _usable(self, pattern: np.ndarray) -> np.ndarray:
         if self.complete_:
@@ -118,25 +120,26 @@ class ReducedClassifier(Wrapper):
         key = columns.tobytes().hex()
         model = self.models_.pop(key, None)
         if model is None:
-            rows = self.rows_.select(columns)
-            model = self._fresh().learn(rows if self.complete_ else rows.take(self.present_[:, columns].all(axis=1)))
+            rows = self.rows_.holding(self.rows_.values[:, columns])
+            model = fitted(self._fresh(), rows if self.complete_ else rows.take(self.present_[:, columns].all(axis=1)))
         self.models_[key] = model
         for oldest in list(self.models_)[: -self.max_models or None]:
             self.models_.pop(oldest, None)  # another thread may have dropped it
         return model
 
-    def proba(self, values: np.ndarray) -> np.ndarray:
+    def _predict_proba(self, values: np.ndarray) -> np.ndarray:
         proba = np.tile(self.prior_, (len(values), 1))
         if np.count_nonzero(self.rows_.counts) < 2:
             return proba
         if self.complete_ and self._fresh().marginalises:
-            return self._model(np.arange(values.shape[1])).proba(values)
+            return self._model(np.arange(values.shape[1])).predict_proba(values)
         for pattern, rows in rows_by_pattern(np.isnan(values)):
             if len(columns := self._usable(pattern)):
-                proba[rows] = self._model(columns).proba(values[rows][:, columns])
+                proba[rows] = self._model(columns).predict_proba(values[rows][:, columns])
         return proba
 
-    def compact(self) -> Classifier:
+    def compact(self) -> Predictor:
+        """Self, since its classifiers are fitted at prediction."""
         return self
 
     def __getstate__(self) -> dict[str, Any]:

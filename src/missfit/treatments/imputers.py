@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Self
-
 import numpy as np
 
 from missfit.treatments.base import Imputer
@@ -16,11 +14,10 @@ class MeanImputer(Imputer):
 
     _median = False
 
-    def learn(self, values: np.ndarray, categorical: np.ndarray) -> Self:
+    def _fit(self, values: np.ndarray, categorical: np.ndarray) -> None:
         self.fills_ = typical(values, categorical, self._median)
-        return self
 
-    def fill(self, values: np.ndarray) -> np.ndarray:
+    def _transform(self, values: np.ndarray) -> np.ndarray:
         return filled(values, self.fills_)
 
 
@@ -36,12 +33,11 @@ class NearestImputer(Imputer):
     A row that shares no column with any such row gets the mean.
     """
 
-    def learn(self, values: np.ndarray, categorical: np.ndarray) -> Self:
+    def _fit(self, values: np.ndarray, categorical: np.ndarray) -> None:
         self.donors_ = Neighbourhood.of(values.copy(), categorical, by_range=True)
-        self.fills_ = typical(values, categorical, median=False)
-        return self
+        self.fills_ = typical(values, categorical)
 
-    def fill(self, values: np.ndarray) -> np.ndarray:
+    def _transform(self, values: np.ndarray) -> np.ndarray:
         result, gaps = filled(values, self.fills_), np.isnan(values)
         donors = self.donors_.values
         lacking = np.isnan(donors)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,34 +11,35 @@ from missfit.data.cells import MOST_CATEGORIES
 
 @dataclass(frozen=True)
 class Rows:
-    """Encoded training rows: categories and classes are codes from 0, and gaps are NaN."""
+    """Training rows: a matrix in which gaps are NaN, and class codes from 0 to `classes` - 1."""
 
     values: np.ndarray
     codes: np.ndarray
     classes: int
-    categorical: np.ndarray
     weights: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> Rows:
+        """The rows at these places, or under this mask."""
         weights = None if self.weights is None else self.weights[rows]
-        return Rows(self.values[rows], self.codes[rows], self.classes, self.categorical, weights)
-
-    def select(self, columns: np.ndarray) -> Rows:
-        return Rows(self.values[:, columns], self.codes, self.classes, self.categorical[columns], self.weights)
+        return Rows(self.values[rows], self.codes[rows], self.classes, weights)
 
     def holding(self, values: np.ndarray) -> Rows:
-        return replace(self, values=values)
+        """The same rows with this matrix."""
+        return Rows(values, self.codes, self.classes, self.weights)
 
-    def as_numbers(self, values: np.ndarray) -> Rows:
-        """The same rows under other columns, none of them categorical."""
-        return replace(self, values=values, categorical=np.zeros(values.shape[1], bool))
+    def weighted(self, factor: np.ndarray | float) -> Rows:
+        """The same rows, with their weights multiplied by `factor`."""
+        weights = np.ones(len(self.codes)) if self.weights is None else self.weights
+        return Rows(self.values, self.codes, self.classes, weights * factor)
 
     @property
     def counts(self) -> np.ndarray:
+        """The weight of each class."""
         return np.bincount(self.codes, self.weights, self.classes)
 
     @property
     def prior(self) -> np.ndarray:
+        """The share of each class."""
         return self.counts / self.counts.sum()
 
 
@@ -70,8 +71,8 @@ class OneHot:
         return np.hstack([values[:, self.numeric], np.where(np.isnan(codes), codes, codes == self.levels)])
 
 
-def typical(values: np.ndarray, categorical: np.ndarray, median: bool) -> np.ndarray:
-    """Each column's mean or median, or its commonest category; 0 for an empty column."""
+def typical(values: np.ndarray, categorical: np.ndarray | bool = False, median: bool = False) -> np.ndarray:
+    """Each column's mean or median, or where it is `categorical`, its commonest code; 0 for an empty column."""
     present = ~np.isnan(values)
     counts, columns = present.sum(axis=0), np.arange(values.shape[1])
     if median:

@@ -7,7 +7,7 @@ P, absent columns m and present columns o, it solves P[m, m] x = -P[m, o] z[o]. 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -83,6 +83,7 @@ def _uncertainty(precision: np.ndarray, patterns: np.ndarray, counts: np.ndarray
     return total.reshape(width, width)[:-4, :-4]
 
 
+@dataclass(repr=False, eq=False)
 class RegressionImputer(Imputer):
     """A linear fit of each absent column on the columns that the row has.
 
@@ -91,16 +92,16 @@ class RegressionImputer(Imputer):
     gaps are solved approximately. A category gets the value whose 0/1 column is predicted highest.
     """
 
-    def __init__(self, add_indicator: bool = False, ridge: float = 1e-6, max_iter: int = 20) -> None:
-        self.add_indicator, self.ridge, self.max_iter = add_indicator, ridge, max_iter
+    ridge: float = 1e-6
+    max_iter: int = 20
 
-    def learn(self, values: np.ndarray, categorical: np.ndarray) -> Self:
+    def _fit(self, values: np.ndarray, categorical: np.ndarray) -> None:
         self.one_hot_ = OneHot.of(values, categorical, both_of_two=True)
         values = self.one_hot_(values[sample_rows(len(values), FIT_CELLS // values.shape[1])]).astype(float)
         rows, width = values.shape
         self.exact_up_to_ = EXACT_UP_TO if self.ridge >= WELL_CONDITIONED else width
         self.gradient_steps_ = GRADIENT_STEPS
-        mean = typical(values, np.zeros(width, bool), median=False)
+        mean = typical(values)
         patterns, _, counts = distinct_patterns(np.isnan(values))
         spread = np.sqrt(((filled(values, mean) - mean) ** 2).sum(axis=0) / np.maximum(counts @ ~patterns, 1))
         self.scale_ = np.where(spread > 1e-12 * np.abs(mean), spread, 1)
@@ -119,12 +120,11 @@ class RegressionImputer(Imputer):
             if np.abs(covariance - before).max() < 1e-4:
                 break
         self.mean_, self.precision_ = mean + centre * self.scale_, self._inverse(covariance)
-        return self
 
     def _inverse(self, covariance: np.ndarray) -> np.ndarray:
         return np.linalg.inv(covariance + max(self.ridge, 1e-9) * np.eye(len(covariance)))
 
-    def fill(self, values: np.ndarray) -> np.ndarray:
+    def _transform(self, values: np.ndarray) -> np.ndarray:
         one_hot = self.one_hot_
         standard = (one_hot(values) - self.mean_) / self.scale_
         means = conditional_means(self.precision_, standard, self.exact_up_to_, self.gradient_steps_)

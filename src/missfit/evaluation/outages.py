@@ -24,7 +24,7 @@ SENSOR_CELLS = 50_000_000
 
 
 @dataclass(frozen=True)
-class Trialled:
+class OutageSample:
     """A model, and rows that each stand for `weights` test rows."""
 
     model: DecisionModel
@@ -33,7 +33,7 @@ class Trialled:
     weights: np.ndarray
 
     @classmethod
-    def of(cls, model: DecisionModel, test: Dataset, most: int, seed: int) -> Trialled:
+    def of(cls, model: DecisionModel, test: Dataset, most: int, seed: int) -> OutageSample:
         rows, weights = thin(test.codes, most, np.random.default_rng(seed))
         return cls(model, test.values[rows], test.codes[rows], weights)
 
@@ -53,7 +53,7 @@ class Trialled:
 
 def outage_curves(model: DecisionModel, test: Dataset, workers: Workers, seed: int) -> pd.DataFrame:
     """Cost, MCC and recall by `kind` and `percent`, as the mean over several masks. Large test sets are sampled."""
-    rows = Trialled.of(model, test, max(2000, CURVE_CELLS // test.values.shape[1]), seed)
+    rows = OutageSample.of(model, test, max(2000, CURVE_CELLS // test.values.shape[1]), seed)
     masks = int(np.clip(CURVE_CELLS // rows.values.size, 2, 8))
     tasks = [
         (kind, level, (seed, at, level, mask))
@@ -62,7 +62,7 @@ def outage_curves(model: DecisionModel, test: Dataset, workers: Workers, seed: i
         for mask in range(masks if level else 1)
     ]
     with workers.sharing(rows) as pool:
-        scores = pd.DataFrame(pool.map(Trialled.under, tasks))
+        scores = pd.DataFrame(pool.map(OutageSample.under, tasks))
     scores[["kind", "percent"]] = [task[:2] for task in tasks]
     return scores.astype({"percent": int}).groupby(["kind", "percent"], as_index=False).mean()
 
@@ -75,10 +75,10 @@ def sensor_losses(
     `extra_cost` is counted on blurred decisions, since `counted_cost` moves by whole misses and is mostly ties.
     """
     names = model.schema.names
-    rows = Trialled.of(model, test, max(200, SENSOR_CELLS // len(names) ** 2), seed)
+    rows = OutageSample.of(model, test, max(200, SENSOR_CELLS // len(names) ** 2), seed)
     lost = [np.arange(0), *np.arange(len(names))[:, None], *blocks]
     with workers.sharing(rows) as pool:
-        answers = list(pool.map(Trialled.without, [(columns,) for columns in lost]))
+        answers = list(pool.map(OutageSample.without, [(columns,) for columns in lost]))
     decided = np.array([decide(proba, model.threshold) for proba in answers])
     blurred = model.costs.of(np.array([blurred_table(rows.codes, p, model.threshold, rows.weights) for p in answers]))
     counted = model.costs.of(

@@ -1,19 +1,15 @@
 """Everything that one grid cell or trial chooses."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from missfit.models.families import FAMILIES
-from missfit.treatments import IMPUTERS
-
-TREATMENTS_WITH_ROWS = ("nearest", "reduced")
+from missfit.treatments import TREATMENTS
 
 
 @dataclass(frozen=True)
-class Intake:
-    """The choices that turn sensor columns into a classifier's input. Recipes with equal intakes share that work."""
+class PreprocessorConfig:
+    """The choices that turn sensor columns into a classifier's input. Pipelines that agree on them share that work."""
 
     cutoff: float | None
     scaling: str
@@ -21,10 +17,13 @@ class Intake:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class PipelineConfig:
+    """One way from sensor columns to scores. The names are rows of FAMILIES and TREATMENTS."""
+
     classifier: str
     treatment: str
     cutoff: float | None = None
+    """Columns with this missing share or more are left out."""
     scaling: str = "rank"
     indicators: bool = False
     cross_checks: bool = False
@@ -34,14 +33,16 @@ class Recipe:
     hyperparameters: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def intake(self) -> Intake:
-        return Intake(self.cutoff, self.scaling, self.treatment if self.treatment in IMPUTERS else None)
+    def preprocessing(self) -> PreprocessorConfig:
+        """The choices that come before the classifier."""
+        imputer = self.treatment if TREATMENTS[self.treatment].fills else None
+        return PreprocessorConfig(self.cutoff, self.scaling, imputer)
 
     @property
     def parts_with_rows(self) -> list[str]:
         """The names of its classifier and treatment, if they keep whole training rows once fitted."""
         parts = [self.classifier] if FAMILIES[self.classifier].holds_rows(self.hyperparameters) else []
-        return [*parts, self.treatment] if self.treatment in TREATMENTS_WITH_ROWS else parts
+        return [*parts, self.treatment] if TREATMENTS[self.treatment].holds_rows else parts
 
     def params(self) -> dict[str, Any]:
         """Flat, under the same names for every classifier, so that runs compare. Keeping all is a cutoff of 1."""
@@ -52,13 +53,11 @@ class Recipe:
         return chosen | {"hyperparameters": " ".join(f"{name}={value}" for name, value in own.items()) or "none"}
 
     def __str__(self) -> str:
-        parts = [
-            self.classifier,
-            "all columns" if self.cutoff is None else f"columns under {self.cutoff:.0%} missing",
-            f"{self.treatment} treatment",
-            "gap indicators" * self.indicators,
-            "cross-checks" * self.cross_checks,
-            "trained under outage" * self.masked,
-            "" if self.imbalance == "none" else self.imbalance,
-        ]
-        return ", ".join(filter(None, parts))
+        columns = "all columns" if self.cutoff is None else f"columns under {self.cutoff:.0%} missing"
+        extras = {
+            "gap indicators": self.indicators,
+            "cross-checks": self.cross_checks,
+            "trained under outage": self.masked,
+            self.imbalance: self.imbalance != "none",
+        }
+        return ", ".join([self.classifier, columns, f"{self.treatment} treatment", *filter(extras.get, extras)])

@@ -15,9 +15,10 @@ from missfit.metrics.scores import Outcome
 from missfit.missingness.imbalance import ir_check
 from missfit.missingness.profile import Profile, profile
 from missfit.models.decision import DecisionModel
-from missfit.search.bench import Bench
-from missfit.search.fitting import assemble
-from missfit.search.trials import Trial, validating
+from missfit.search.candidate import Candidate
+from missfit.search.evaluator import evaluating
+from missfit.search.fitting import final_models
+from missfit.search.selection import Picker
 from missfit.search.workers import Workers
 from missfit.settings import Paper, Settings
 
@@ -130,36 +131,34 @@ def _model_tables(outcomes: Outcomes, focus: tuple[str, str], paper: Paper, cost
 
 
 def _outcomes(
-    train: Dataset, sides: dict[str, Dataset], cells: list[Trial], settings: Settings, workers: Workers
+    train: Dataset, sides: dict[str, Dataset], cells: list[Candidate], settings: Settings, workers: Workers
 ) -> Outcomes:
     def outcome(model: DecisionModel, data: Dataset) -> Outcome:
         values = data.select(model.schema.names).values
-        return Outcome(data.codes, model.proba_on_all_cores(values), model.threshold, model.costs)
+        return Outcome(data.codes, model.proba_in_parallel(values), model.threshold, model.costs)
 
-    with validating(train, settings, workers) as validation:
-        judge = validation.judge
-    whole = Bench.of_all_rows(train, settings.outage, settings.seed)
-    with workers.sharing(whole) as pool:
-        members = list(pool.map(Bench.fit, [(cell.recipe, 0) for cell in cells]))
-    found = {}
-    for cell, member in zip(cells, members, strict=True):
-        model = assemble(train, [member], judge, judge.calibrated(cell.out_of_fold, cell.recipe.cutoff))
-        found[cell.group, cell.recipe.classifier] = {side: outcome(model, data) for side, data in sides.items()}
-    return found
+    with evaluating(train, settings, workers) as evaluator:
+        picks = [Picker(evaluator).together([cell]) for cell in cells]
+    return {
+        (cell.group, cell.config.classifier): {side: outcome(model, data) for side, data in sides.items()}
+        for cell, model in zip(cells, final_models(train, picks, evaluator, workers), strict=True)
+    }
 
 
-def reproduce(split: Split, train: Dataset, cells: list[Trial], settings: Settings, workers: Workers) -> PaperResults:
+def reproduce(
+    split: Split, train: Dataset, cells: list[Candidate], settings: Settings, workers: Workers
+) -> PaperResults:
     """Every cell of the grid is fitted on all training rows and scored on both sides. Nothing is chosen from this."""
     paper, cells = settings.paper, [cell for cell in cells if cell.state == "complete"]
     assert paper is not None
     if not train.labels.binary or not cells:
         raise InputError("The paper's tables need two classes, and at least one cell of the grid that could be fitted.")
-    sides = dict(zip(SIDES, (train, split.description.encode(split.test, train.schema)), strict=True))
+    sides = dict(zip(SIDES, (train, split.spec.encode(split.test, train.schema)), strict=True))
     profiles = {side: profile(data, settings.cutoffs) for side, data in sides.items()}
     outcomes = _outcomes(train, sides, cells, settings, workers)
-    named = [c for c in cells if paper.group in (None, c.group) and paper.classifier in (None, c.recipe.classifier)]
+    named = [c for c in cells if paper.group in (None, c.group) and paper.classifier in (None, c.config.classifier)]
     best = min(named or cells, key=lambda cell: cell.loss)
-    focus = (best.group, best.recipe.classifier)
+    focus = (best.group, best.config.classifier)
     tables = {
         1: _invariants(split, profiles["training"], paper),
         2: _classes(profiles, paper),

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from tables import boilers, dataset, labelled, machines, noise, saved
 
-from missfit.analysis.leaks import shared_machines, shared_rows, suspects, telling_columns
 from missfit.data.dataset import read_split, read_training
+from missfit.evaluation.leaks import shared_machines, shared_rows, suspects, telling_columns
 from missfit.settings import DataSettings
 
 FRAME = boilers(800)

@@ -13,7 +13,7 @@ MARGIN = 3.0
 
 
 @dataclass(frozen=True)
-class Screen:
+class EarlyExit:
     """One quick member answers alone where the gaps are familiar and its score is under `level`.
 
     The level lies below every out-of-fold row to which the whole blend gave even a third of the threshold's odds.
@@ -28,7 +28,7 @@ class Screen:
     @classmethod
     def of(
         cls, member: int, scores: np.ndarray, novelty: np.ndarray, proba: np.ndarray, threshold: float
-    ) -> Screen | None:
+    ) -> EarlyExit | None:
         """None where it would spare too few rows to be worth having."""
         familiar = novelty <= FAMILIAR
         scores, blended = scores[familiar], logit(proba[familiar, 1].clip(1e-12, 1 - 1e-12))

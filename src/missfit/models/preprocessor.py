@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,24 +11,24 @@ from missfit.data.sampling import sample_rows
 from missfit.errors import InputError
 from missfit.missingness.columns import kept_columns, varies
 from missfit.missingness.patterns import distinct_patterns
+from missfit.models.config import PreprocessorConfig
 from missfit.models.cross_checks import Contrasts, Residuals
-from missfit.models.recipe import Intake
 from missfit.models.scales import SCALES, RankScale, StandardScale
-from missfit.treatments import IMPUTERS, NearestImputer, RegressionImputer
+from missfit.treatments import TREATMENTS
 from missfit.treatments.base import Imputer
 from missfit.treatments.matrix import OneHot
 
-DONORS = 2_000
 MOST_ROWS = 200_000
+ROWS_AT_ONCE = 10_000
+"""Working copies of a whole large table would be many times the result."""
 
 
 def _fitted_imputer(name: str, values: np.ndarray, scale: RankScale | StandardScale | None) -> Imputer:
-    imputer = IMPUTERS[name]()
-    if isinstance(imputer, RegressionImputer):  # wide tables need shrinking, and a search needs speed
-        imputer.set_params(ridge=0.03 + 0.3 * values.shape[1] / len(values), max_iter=2)
-    if isinstance(imputer, NearestImputer):
-        values = values[sample_rows(len(values), DONORS)]
-    return imputer.learn(scale(values) if scale else values, np.zeros(values.shape[1], bool))
+    treatment = TREATMENTS[name]
+    imputer = treatment.estimator(**treatment.parameters(*values.shape))
+    values = values[sample_rows(len(values), treatment.most_rows)]
+    assert isinstance(imputer, Imputer)
+    return imputer.fit(scale(values) if scale else values)
 
 
 def choose_columns(values: np.ndarray, cutoff: float | None) -> np.ndarray:
@@ -35,7 +36,7 @@ def choose_columns(values: np.ndarray, cutoff: float | None) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Preparation:
+class Preprocessor:
     columns: np.ndarray
     one_hot: OneHot
     scale: RankScale | StandardScale | None
@@ -44,31 +45,34 @@ class Preparation:
     """With an imputer, one column of each block with gaps. Their indicators come last, for those who want them."""
 
     @classmethod
-    def of(cls, values: np.ndarray, categorical: np.ndarray, intake: Intake) -> Preparation:
-        columns = choose_columns(values, intake.cutoff)
+    def of(cls, values: np.ndarray, categorical: np.ndarray, config: PreprocessorConfig) -> Preprocessor:
+        columns = choose_columns(values, config.cutoff)
         if not len(columns):
             raise InputError("No column both varies and is under the cutoff.")
         values = values[sample_rows(len(values), MOST_ROWS)].take(columns, axis=1)
         one_hot = OneHot.of(values, categorical[columns])
         encoded = one_hot(values)
-        scale = SCALES[intake.scaling](encoded) if intake.scaling in SCALES else None
-        if intake.imputer is None:
+        scale = SCALES[config.scaling](encoded) if config.scaling in SCALES else None
+        if config.imputer is None:
             return cls(columns, one_hot, scale, None, np.arange(0))
         gaps = np.isnan(values).T
         one_a_block = np.unique(distinct_patterns(gaps)[1], return_index=True)[1]
         indicated = np.sort(one_a_block[gaps[one_a_block].any(axis=1)])
-        return cls(columns, one_hot, scale, _fitted_imputer(intake.imputer, encoded, scale), indicated)
+        return cls(columns, one_hot, scale, _fitted_imputer(config.imputer, encoded, scale), indicated)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        if len(values) > 20_000:  # the steps' working copies would be many times the result
-            return np.concatenate([self(values[start : start + 10_000]) for start in range(0, len(values), 10_000)])
+        """Rows x sensors to rows x inputs: numbers, then 0/1 columns for categories, then gap indicators."""
+        if len(values) > 2 * ROWS_AT_ONCE:
+            return np.concatenate([self(part) for part in np.array_split(values, len(values) // ROWS_AT_ONCE)])
         values = values if len(self.columns) == values.shape[1] else values.take(self.columns, axis=1)
         result = self.one_hot(values)
         result = self.scale(result) if self.scale else result
-        result = self.imputer.fill(result) if self.imputer else result
+        result = self.imputer.transform(result) if self.imputer else result
         return np.hstack([result, np.isnan(values[:, self.indicated])]) if len(self.indicated) else result
 
-    def cross_checks(self, prepared: np.ndarray) -> Contrasts | Residuals:
-        if isinstance(self.imputer, RegressionImputer):
-            return Residuals.of(prepared[:, : len(self.imputer.scale_)], self.imputer.precision_, self.imputer.scale_)
-        return Contrasts.of(prepared[:, : len(self.one_hot.numeric)])
+    def cross_checks(self, kind: str, prepared: np.ndarray) -> Contrasts | Residuals:
+        """Cross-checks of this kind, learnt from prepared rows. Residuals need an imputer with a precision matrix."""
+        if kind == "contrasts":
+            return Contrasts.of(prepared[:, : len(self.one_hot.numeric)])
+        imputer: Any = self.imputer
+        return Residuals.of(prepared[:, : len(imputer.scale_)], imputer.precision_, imputer.scale_)

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from missfit.analysis.overlap import Fingerprints
 from missfit.data.cells import key, match_names
 from missfit.data.dataset import Split
 from missfit.data.roles import is_ignored
@@ -19,6 +18,7 @@ from missfit.metrics.confusion import confusion
 from missfit.metrics.objective import Objective
 from missfit.metrics.scores import FEWEST_FAILURES, decide, resamples
 from missfit.models.decision import DecisionModel
+from missfit.promotion.fingerprints import Fingerprints
 from missfit.settings import Settings
 
 FEWEST_ROWS = 30
@@ -61,12 +61,12 @@ def _incomparable(why: str) -> Ruling:
 
 def _among_its_times(champion: Fingerprints, challenger: Fingerprints, split: Split, same: np.ndarray) -> np.ndarray:
     """Test rows that lie between the champion's training rows in time, where the challenger's end before them."""
-    description, rows = split.description, split.test
-    time, among = description.roles.time, np.zeros(len(rows), bool)
+    spec, rows = split.spec, split.test
+    time, among = spec.roles.time, np.zeros(len(rows), bool)
     with contextlib.suppress(InputError):  # a test file's times need not be readable
         if time in rows and champion.latest.get(str(time), -np.inf) > challenger.latest.get(str(time), np.inf):
             among |= moments(rows[time]) <= champion.latest[str(time)]
-        times = description.times(rows)
+        times = spec.times(rows)
         assert times is not None
         order = np.argsort(times, kind="stable")
         dense = same[order] & (np.cumsum(same[order]) >= INTERLEAVED * np.arange(1, len(order) + 1))
@@ -77,7 +77,7 @@ def _among_its_times(champion: Fingerprints, challenger: Fingerprints, split: Sp
 
 def _new_to_both(challenger: Entrant, champion: Entrant, split: Split) -> np.ndarray:
     """The test rows that neither learnt from, by the stricter of the two splits."""
-    rows, roles = split.test, split.description.roles
+    rows, roles = split.test, split.spec.roles
     ours, theirs = challenger.fingerprints, champion.fingerprints
     same = theirs.same_rows(rows)
     seen = same | ours.same_rows(rows) | theirs.same_machines(rows, theirs.group)
@@ -90,7 +90,7 @@ def _new_to_both(challenger: Entrant, champion: Entrant, split: Split) -> np.nda
 
 def _decisions(model: DecisionModel, rows: pd.DataFrame, like: DecisionModel) -> np.ndarray:
     """In the class codes of `like`."""
-    decided = decide(model.proba_on_all_cores(model.schema.encode(rows)), model.threshold)
+    decided = decide(model.proba_in_parallel(model.schema.encode(rows)), model.threshold)
     return like.labels.encode(pd.Series(model.labels.names), "The champion")[decided]
 
 
@@ -166,7 +166,7 @@ def rule(challenger: Entrant, champion: Entrant, split: Split, settings: Setting
     if lacking := [name for name in wanted if name not in present and name not in dropped]:
         return _incomparable(f"the table lacks the champion's columns {listed(lacking, 20)}")
     new = _new_to_both(challenger, champion, split)
-    test = split.description.encode(split.test, challenger.model.schema).take(np.flatnonzero(new))
+    test = split.spec.encode(split.test, challenger.model.schema).take(np.flatnonzero(new))
     rare = len(test.codes) - np.bincount(test.codes, minlength=1).max()
     if len(test.codes) < FEWEST_ROWS or rare < FEWEST_FAILURES:
         found = f"only {len(test.codes)} held-out rows, {rare} of them failures, are new to both"

@@ -12,13 +12,13 @@ import numpy as np
 from scipy.special import bdtrc
 from scipy.stats import hypergeom
 
-from missfit.analysis.reasons import reliance
 from missfit.data.dataset import Dataset
 from missfit.data.sampling import sample_rows
 from missfit.errors import listed
 from missfit.metrics.confusion import table_scores
 from missfit.models.baseline import Baseline, Tally, value_edges
 from missfit.models.decision import DecisionModel
+from missfit.monitoring.reasons import reliance
 from missfit.search.workers import Workers
 from missfit.treatments.matrix import typical
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pandas as pd
 
-from missfit.analysis.study import HYBRID
+from missfit.papers.impute_vs_ignore import HYBRID
 
 
 def dominance(results: pd.DataFrame) -> pd.DataFrame:

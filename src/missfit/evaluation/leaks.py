@@ -151,10 +151,10 @@ def shared_rows(split: Split) -> int:
 
     Where training rows repeat each other too, healthy machines may simply read alike, so a failure must be among them.
     """
-    description = split.description
-    columns = [name for name in (*description.roles.sensors, description.roles.group) if name in split.test]
+    spec = split.spec
+    columns = [name for name in (*spec.roles.sensors, spec.roles.group) if name in split.test]
     both = pd.concat([split.train[columns], split.test[columns]], ignore_index=True)
-    classes = np.r_[description.classes(split.train), description.classes(split.test)]
+    classes = np.r_[spec.classes(split.train), spec.classes(split.test)]
     first, border = originals(both, classes), len(split.train)
     copied, failed = first[border:] < border, classes[border:] != np.bincount(classes).argmax()
     repeats = (first[:border] != np.arange(border)).any()
@@ -163,7 +163,7 @@ def shared_rows(split: Split) -> int:
 
 def shared_machines(split: Split) -> int:
     """Test rows of machines that the training rows hold too, where the split is meant to be by machine."""
-    roles = split.description.roles
+    roles = split.spec.roles
     if not roles.by_machine or roles.group not in split.test:
         return 0
     return int(machine_names(split.test[roles.group]).isin(machine_names(split.train[roles.group]).dropna()).sum())

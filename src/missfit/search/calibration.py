@@ -1,0 +1,102 @@
+"""From out-of-fold scores to calibration, threshold, objective and metrics. Every cell, trial and blend meets this."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from missfit.metrics.objective import Objective, blurred_table
+from missfit.metrics.scores import Outcome
+from missfit.models.blend import Blend, fit_blend
+from missfit.models.early_exit import EarlyExit
+from missfit.search.out_of_fold import OutOfFold
+
+ALONE_SHRINKAGE = 1.0
+"""How hard a lone member's slope is drawn toward 1."""
+BLEND_SHRINKAGE = 10.0
+"""How hard a blend's weights are drawn toward equal. With few failures, free weights would chase noise."""
+LEAST_PROBABILITY = 1e-9
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """All that stands between the members' scores and a decision, in validation as in the served model."""
+
+    blend: Blend
+    threshold: float = 0.5
+    early_exit: EarlyExit | None = None
+
+    def proba(self, rows: OutOfFold) -> np.ndarray:
+        """Rows x classes."""
+        proba = self.blend.proba(rows.by_member, rows.novelty)
+        if self.early_exit:
+            lead = rows.scores[:, self.early_exit.member, 0]
+            cleared = self.early_exit.clears(lead, rows.novelty)
+            proba[cleared] = self.early_exit.proba(lead[cleared])
+        return proba
+
+
+def log_loss(rows: OutOfFold, proba: np.ndarray) -> float:
+    """The weighted mean of -log(probability of the true class)."""
+    chances = np.nan_to_num(proba[np.arange(len(proba)), rows.codes])
+    return float(np.average(-np.log(np.maximum(chances, LEAST_PROBABILITY)), weights=rows.weights))
+
+
+def with_early_exit(calibration: Calibration, rows: OutOfFold, quick: list[int]) -> Calibration:
+    """The calibration, with an exit led by the weightiest of the `quick` members if one is worth having."""
+    if not quick or rows.scores.shape[1] == 1 or rows.scores.shape[2] > 1:
+        return calibration
+    lead = max(quick, key=lambda member: calibration.blend.weights[0, member])
+    rows = rows.take(~rows.damaged)
+    found = EarlyExit.of(lead, rows.scores[:, lead, 0], rows.novelty, calibration.proba(rows), calibration.threshold)
+    return replace(calibration, early_exit=found)
+
+
+@dataclass(frozen=True)
+class Calibrator:
+    """Fits and judges calibrations for an objective. Unless `enabled`, it keeps raw scores and a threshold of 1/2."""
+
+    objective: Objective
+    enabled: bool = True
+
+    def fit(self, rows: OutOfFold, alone: list[Calibration] | None = None) -> Calibration:
+        """The calibration of one member, or of a blend, which is drawn toward the mean of its members' `alone`."""
+        if alone:
+            weights = np.hstack([each.blend.weights for each in alone]) / len(alone)
+            blend = Blend(weights, np.mean([each.blend.bias for each in alone], axis=0))
+        else:
+            blend = Blend.unchanged(classes=rows.scores.shape[2] + 1)
+        if not self.enabled:
+            return Calibration(blend)
+        if not np.isnan(rows.scores).all():
+            shrinkage = BLEND_SHRINKAGE if alone else ALONE_SHRINKAGE
+            blend = fit_blend(rows.by_member, rows.novelty, rows.codes, rows.weights, blend, shrinkage)
+        if not rows.damaged.any():  # then nothing tells the knots apart
+            first = np.zeros(len(blend.knots), int)
+            blend = Blend(blend.weights[first], blend.bias[first])
+        proba = Calibration(blend).proba(rows)
+        return Calibration(blend, self.objective.threshold(rows.codes, proba, rows.weights, ~rows.damaged))
+
+    def loss(self, rows: OutOfFold, calibration: Calibration) -> float:
+        """The mean of the objective on undamaged rows and on damaged ones. Lower is better."""
+        proba = calibration.proba(rows)
+        sides = [side for side in (~rows.damaged, rows.damaged) if side.any()]
+        tables = [blurred_table(rows.codes[at], proba[at], calibration.threshold, rows.weights[at]) for at in sides]
+        return float(np.mean([self.objective.loss(table) for table in tables]))
+
+    def outcome(self, rows: OutOfFold, calibration: Calibration) -> Outcome:
+        """The calibration's answers on these rows, beside their classes."""
+        return Outcome(rows.codes, calibration.proba(rows), calibration.threshold, self.objective.costs)
+
+    def metrics(self, rows: OutOfFold, calibration: Calibration) -> dict[str, float]:
+        """The figures that a run logs, by name. The objective comes first, since MLflow's UI plots the first."""
+        whole, damaged = rows.take(~rows.damaged), rows.take(rows.damaged)
+        outcome = self.outcome(whole, calibration)
+        found = {"objective": self.loss(rows, calibration)} | outcome.scores(whole.weights)
+        found |= outcome.coverage(whole.weights) | {"log_loss": log_loss(whole, outcome.proba)}
+        if not outcome.scored.all():
+            found |= {f"complete_{name}": value for name, value in outcome.complete_cases(whole.weights).items()}
+        if len(damaged.codes):
+            scores = self.outcome(damaged, calibration).scores(damaged.weights)
+            found |= {f"outage_{name}": scores[name] for name in ("cost", "mcc", "recall")}
+        threshold = {"threshold": calibration.threshold} if outcome.classes == 2 else {}
+        return {f"cv_{name}": value for name, value in found.items()} | threshold

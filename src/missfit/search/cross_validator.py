@@ -1,0 +1,134 @@
+"""The folds on which pipelines are fitted and scored. The search, the final fit and the study all come through here."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from cachetools import LRUCache, cached
+
+from missfit.data.dataset import Dataset
+from missfit.data.sampling import sample_rows
+from missfit.data.splits import Fold
+from missfit.missingness.damage import damage, uneven_cells
+from missfit.models.config import PipelineConfig, PreprocessorConfig
+from missfit.models.cross_checks import SAMPLE, Contrasts, Residuals
+from missfit.models.member import Member
+from missfit.models.preprocessor import Preprocessor
+from missfit.models.resampling import masked_copies
+from missfit.models.shares import table_counts
+from missfit.treatments import TREATMENTS
+from missfit.treatments.matrix import Rows
+
+CACHE_BYTES = 3 * 2**28
+SMALL_ITEM_BYTES = 2**20
+DAMAGED_ROWS, MOST_COPIES = 6_000, 5
+"""Small tables get several damaged copies of each validation row, up to about this many rows in all."""
+FINAL_PLENTY = 3
+"""The final fit is made once, so it can afford this many times the masked copies."""
+ERROR_LENGTH = 500
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    """A pipeline's log-odds on one fold's validation rows, or why it has none."""
+
+    scores: np.ndarray | None
+    seconds: float
+    error: str = ""
+
+
+def _size(item: Any) -> int:
+    return int(getattr(getattr(item, "values", item), "nbytes", SMALL_ITEM_BYTES))
+
+
+class CrossValidator:
+    """Fits pipelines on `folds` of `data`, under an expected `outage`. Workers share one, and its cache."""
+
+    def __init__(self, data: Dataset, folds: list[Fold], outage: float, seed: int) -> None:
+        self.data = data
+        self.folds = folds
+        self.outage = outage
+        self.seed = seed
+        self.copies = int(np.clip(DAMAGED_ROWS // len(data.codes), 1, MOST_COPIES)) if outage else 0
+        # The condition makes a second thread wait for a value that the first is still computing. The cache holds no
+        # reference to self, so its memory goes as soon as self does.
+        remember = cached(LRUCache(CACHE_BYTES, _size), lambda _, *key: key, condition=threading.Condition())
+        self._cached = remember(lambda validator, method, *arguments: method(validator, *arguments))
+
+    def _once(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        return self._cached(self, method.__func__, *arguments)  # type: ignore[attr-defined]
+
+    @classmethod
+    def of_all_rows(cls, data: Dataset, outage: float, seed: int) -> CrossValidator:
+        """With one fold that holds nothing out, for the final fit."""
+        return cls(data, [(np.arange(len(data.codes)), np.arange(0))], outage, seed)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CrossValidator, (self.data, self.folds, self.outage, self.seed)
+
+    def _training(self, fold: int) -> Rows:
+        rows = Rows(self.data.values, self.data.codes, len(self.data.labels.names), self.data.weights)
+        return rows if len(self.folds[fold][0]) == len(rows.codes) else rows.take(self.folds[fold][0])
+
+    def _masked(self, fold: int) -> Rows:
+        plenty = 1 if len(self.folds[fold][1]) else FINAL_PLENTY
+        return masked_copies(self._training(fold), self.outage, np.random.default_rng([self.seed, fold, 1]), plenty)
+
+    def _validation(self, fold: int) -> np.ndarray:
+        values = self.data.values[self.folds[fold][1]]
+        rng = np.random.default_rng([self.seed, fold, 2])
+        return np.vstack([values, *(damage(values, uneven_cells, self.outage, rng) for _ in range(self.copies))])
+
+    def validation(self, fold: int) -> np.ndarray:
+        """A fold's held-out rows, and then their damaged copies."""
+        return self._once(self._validation, fold)
+
+    def _preprocessor(self, fold: int, config: PreprocessorConfig) -> Preprocessor:
+        return Preprocessor.of(self._training(fold).values, self.data.schema.categorical, config)
+
+    def _prepared_training(self, fold: int, config: PreprocessorConfig, masked: bool) -> Rows:
+        rows = self._once(self._masked, fold) if masked else self._training(fold)
+        return rows.holding(self._once(self._preprocessor, fold, config)(rows.values))
+
+    def _cross_checks(self, fold: int, config: PreprocessorConfig, kind: str) -> Contrasts | Residuals:
+        preprocessor = self._once(self._preprocessor, fold, config)
+        rows = self.folds[fold][0]
+        return preprocessor.cross_checks(kind, preprocessor(self.data.values[rows[sample_rows(len(rows), SAMPLE)]]))
+
+    def _prepared_validation(self, fold: int, config: PreprocessorConfig) -> np.ndarray:
+        return self._once(self._preprocessor, fold, config)(self.validation(fold))
+
+    def fit(self, config: PipelineConfig, fold: int, weight: float = 1.0) -> Member:
+        """The pipeline, fitted on the fold's training rows, each of which counts for `weight`."""
+        preprocessor = self._once(self._preprocessor, fold, config.preprocessing)
+        rows = self._once(self._prepared_training, fold, config.preprocessing, config.masked)
+        kind = TREATMENTS[config.treatment].cross_checks
+        checks = self._once(self._cross_checks, fold, config.preprocessing, kind) if config.cross_checks else None
+        counts = table_counts(self.data, self.folds[fold][0])
+        return Member.of(config, preprocessor, checks, rows, counts, self.seed, weight)
+
+    def fit_to_keep(self, config: PipelineConfig, fold_share: float = 1.0) -> Member:
+        """The final fit, in compact form, of a pipeline calibrated on folds that learnt from `fold_share` of the rows.
+
+        Against the same penalty, more rows give sharper scores than the calibration expects. So together they weigh
+        what a fold's rows did. Masked copies are too many for the penalty to tell.
+        """
+        member: Any = self.fit(config, 0, 1.0 if config.masked else fold_share)
+        return replace(member, classifier=member.classifier.compact())
+
+    def log_odds(self, config: PipelineConfig, fold: int) -> np.ndarray:
+        """Fit the pipeline on the fold, and return its scores on `validation(fold)`: rows x (classes - 1)."""
+        return self.fit(config, fold).log_odds(self._once(self._prepared_validation, fold, config.preprocessing))
+
+    def score(self, config: PipelineConfig, fold: int) -> FoldResult:
+        """As `log_odds`, but timed, and a failure is a result: one bad pipeline must not end a search."""
+        start = time.perf_counter()
+        try:
+            return FoldResult(self.log_odds(config, fold).astype(np.float32), time.perf_counter() - start)
+        except Exception as error:
+            return FoldResult(None, time.perf_counter() - start, f"{type(error).__name__}: {error}"[:ERROR_LENGTH])
