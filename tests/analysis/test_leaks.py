@@ -29,6 +29,7 @@ def with_columns(**columns):
         {"remark": np.where(FAILED & (DRAW < 0.3), "replaced", np.where(DRAW < 0.7, "seen", "fine"))},
         {"next_service": np.where(FAILED & (DRAW < 0.4), np.nan, DRAW)},
         {"ticket": pd.Series("open", FRAME.index).where(FAILED & (DRAW < 0.4))},
+        {"downtime": np.where(FAILED & (np.arange(800) % 5 > 0), 4 + 40 * DRAW, DRAW)},
         {"ever_failed": 1.0 * (FAILED | (DRAW < 0.1))},
         {"now": np.round(5000 * DRAW), "last": np.round(5000 * DRAW) + np.where(FAILED, 0, np.arange(800) % 90 + 1)},
     ],

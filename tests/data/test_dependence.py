@@ -194,3 +194,62 @@ def test_a_version_is_a_category_and_a_short_date_is_not():
 def test_public_tables_get_the_split_that_they_need(real_data, table, settings, by_time):
     roles = read_split(real_data / table, None, DataSettings(**{"target": "class"} | settings)).description.roles
     assert roles.by_time if by_time else roles.split == "rows"
+
+
+@pytest.mark.parametrize(
+    "naming",
+    [
+        lambda m: {
+            "operator": [f"op{at}" for at in np.random.default_rng(1).integers(70, size=len(m))],
+            "pump": "P" + m.astype(str),
+        },
+        lambda m: {"site": "S" + (m // 4).astype(str), "unit": m % 4},
+        lambda m: {"tag": m // 8 + (m % 8 + 1) / 10},
+        lambda m: {"sample": "P" + m.astype(str) + "-" + m.groupby(m).cumcount().astype(str)},
+    ],
+    ids=["beside another identifier", "site and unit", "decimals", "start of an identifier"],
+)
+def test_machines_are_found_under_other_kinds_of_name(split_of, naming):
+    frame = machines(60, 20)
+    known = frame[["s0", "s1", "s2", "machine"]]
+    split = split_of(shuffled(frame.assign(**naming(frame.pop("machine")))))
+    assert all(not set(fit.merge(known)["machine"]) & set(held.merge(known)["machine"]) for fit, held in sides(split))
+
+
+@pytest.mark.parametrize("kinds, text", [(16, False), (20, True), (8, True)])
+def test_a_code_or_a_type_that_raises_the_risk_stays_a_sensor(split_of, kinds, text):
+    rng, frame = np.random.default_rng(0), noise(2000)
+    kind = rng.integers(kinds, size=2000)
+    if kinds == 8:  # each type also has readings of its own
+        frame[["s0", "s1"]] += 1.5 * rng.normal(size=(kinds, 2))[kind]
+    frame = labelled(
+        frame.assign(kind=[f"E{n}" for n in kind] if text else kind),
+        rng.random(2000) < np.where(kind % 4 == 3, 0.8, 0.02),
+    )
+    assert "kind" in split_of(frame).description.roles.sensors
+
+
+@pytest.mark.parametrize(
+    "clock",
+    [
+        lambda day: day.mask(day.index == 700),
+        lambda day: pd.to_datetime(day).dt.strftime("%Y%m%dT%H%M%S"),
+        lambda day: 10 * day.index,
+    ],
+    ids=["one is blank", "compact", "elapsed"],
+)
+def test_a_shuffled_series_is_found_by_other_kinds_of_clock(split_of, clock):
+    frame = episodes()
+    assert_later(split_of(shuffled(frame.assign(day=clock(frame["day"])))), "day")
+
+
+@pytest.mark.parametrize(
+    "extra", [{"row": np.arange(1200)}, {"row": np.arange(1200), "export": np.arange(1200) // 300}, {}]
+)
+def test_copies_with_their_own_bookkeeping_or_gaps_stay_on_one_side(split_of, extra):
+    record = np.tile(np.arange(300), 4)
+    frame = pd.concat([noise(300)] * 4, ignore_index=True).assign(**extra, record=record)
+    if not extra:
+        frame.iloc[:, :5] = frame.iloc[:, :5].mask(np.random.default_rng(0).random((1200, 5)) < 0.1)
+    split = split_of(shuffled(frame.assign(record=record + np.arange(1200) / 1e4)), ignore="record", time="none")
+    assert all((held["record"] // 1).isin(fit["record"] // 1).mean() < 0.03 for fit, held in sides(split))

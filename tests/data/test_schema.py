@@ -98,3 +98,8 @@ def test_categories_that_a_spreadsheet_saved_again_are_the_same():
     assert schema.encode(pd.DataFrame({"mode": ["7", "2.5", "2,5", "1.1", "1.10"]})).tolist() == written.tolist()
     assert schema.encode(pd.DataFrame({"mode": [7, 2.5]})).tolist() == written[:2].tolist()
     assert len(set(written.ravel())) == 4
+
+
+def test_a_far_reading_that_comes_with_failure_is_no_marker():
+    frame = noise(600)
+    assert not np.isnan(dataset(frame.assign(s0=frame["s0"].mask(frame["state"] == "fail", 100))).values).any()

@@ -123,5 +123,11 @@ def test_one_dead_machine_among_many_is_named(trucks):
 
 
 def test_a_batch_too_small_to_judge_says_so(trucks):
-    out = trucks(boilers(200, seed=1).assign(tag="T1"), 0)
+    out = trucks(boilers(20, seed=1).assign(tag="T1"), 0)
     assert "too small to judge" in out and "no drift" not in out
+
+
+def test_machines_that_do_not_differ_hide_no_shift(trucks):
+    batch = boilers(600, seed=1).assign(tag=[f"T{at % 6}" for at in range(600)])
+    assert "no drift that matters" in trucks(batch, 0)
+    assert "shifted values: pressure" in trucks(batch.assign(pressure=batch["pressure"] - 0.7), 3)

@@ -6,9 +6,11 @@ and a p-value under its share of one error budget, so that neither small nor lar
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 from scipy.special import bdtrc
 from scipy.stats import hypergeom
 
@@ -27,6 +29,7 @@ KINDS_OF_CHECK = 5
 DEAD = 0.95
 """The missing share from which a sensor is dead."""
 FEWEST_TO_JUDGE = 30
+SURVEYED_ROWS = 20_000
 NEGLIGIBLE = 0.1
 """A sensor with under this share of the average sensor's reliance cannot make drift matter."""
 
@@ -51,18 +54,20 @@ class Batch:
     rows_a_group: float
     absent: tuple[str, ...] = ()
     """The model's columns that the file lacks."""
-    silent_machines: tuple[str, ...] = ()
-    """Those whose every number is missing in every row."""
+    silent_machines: Mapping[str, int] = field(default_factory=dict)
+    """Those whose every number is missing in every row, with their rows."""
 
-    @property
-    def independent_rows(self) -> float:
-        """The rows, or the machines that they come from."""
-        return self.tally.rows / self.rows_a_group
-
-    @property
-    def too_small(self) -> bool:
+    def too_small(self, baseline: Baseline) -> bool:
         """Whether anything short of a dead sensor could pass unseen."""
-        return self.independent_rows < FEWEST_TO_JUDGE
+        return self.tally.rows / baseline.rows_per_draw(self.rows_a_group) < FEWEST_TO_JUDGE
+
+
+def _likeness(data: Dataset) -> float:
+    """The share of variance that lies between machines, in the sensor, gap or label in which it is highest."""
+    rows = data.take(np.arange(len(data.codes))[sample_rows(len(data.codes), SURVEYED_ROWS)])
+    traits = pd.DataFrame(np.c_[pd.DataFrame(rows.values).rank(), np.isnan(rows.values), rows.codes])
+    within = traits.groupby(rows.groups).var().mean()
+    return float(np.nan_to_num((1 - within / traits.var()).clip(0, 1).max(), nan=1))
 
 
 def baseline_of(
@@ -79,12 +84,13 @@ def baseline_of(
         reliance=reliance(model, data.values, data.codes, workers),
         group=group,
         rows_a_group=1.0 if data.groups is None or group is None else len(data.groups) / len(np.unique(data.groups)),
+        likeness=1.0 if data.groups is None else _likeness(data),
     )
 
 
 class _Comparison:
     def __init__(self, baseline: Baseline, batch: Batch) -> None:
-        self.then_size, self.now_size = baseline.rows_a_group, batch.rows_a_group
+        self.then_size, self.now_size = map(baseline.rows_per_draw, (baseline.rows_a_group, batch.rows_a_group))
 
     def __call__(
         self, then: np.ndarray, then_of: np.ndarray, now: np.ndarray, now_of: np.ndarray
@@ -143,11 +149,11 @@ def _model_findings(model: DecisionModel, baseline: Baseline, batch: Batch) -> l
     if real and now - then >= 0.2:
         detail = f"{now:.0%} of rows have gaps unlike any common in training, against {then:.0%} there"
         found.append(Finding("gap patterns", "", detail, 1.0, True))
-    numbers = ~model.schema.categorical
-    if batch.silent_machines and not model.known.patterns[:, numbers].all(axis=1).any():
-        found.append(
-            Finding("dead machine", "", f"every number is missing on {listed(batch.silent_machines)}", 1.0, True)
-        )
+    # No more training rows lacked every number than lacked the most reliable one.
+    blank = (old.missing[~model.schema.categorical].min(initial=old.rows) + 1) / old.rows
+    chance = FALSE_ALARMS / KINDS_OF_CHECK / (new.rows / batch.rows_a_group)
+    if dead := [name for name, rows in batch.silent_machines.items() if blank**rows < chance]:
+        found.append(Finding("dead machine", "", f"every number is missing on {listed(sorted(dead))}", 1.0, True))
     expected, names = baseline.confusion, model.labels.names
     watched = slice(1, None) if model.labels.binary else slice(None)
     then, now, odds, real = compare(

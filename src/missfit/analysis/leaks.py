@@ -28,6 +28,8 @@ MANY_FAILURES, SELDOM = 20, 0.15
 """A value that all of so many failures have is suspect if at most this share of the other rows have it."""
 HEALTHY_MAJORITY = 0.6
 """Of more than two classes, the commonest is taken for the healthy one if it has this share."""
+STRAY, LARGE_PART, LOOKS_HEALTHY = 0.001, 0.4, 0.65
+"""A range leaves out all but this share of healthy rows, and holds this part of the failures; the rest, this AUC."""
 LEAVES = 5
 MOST_PAIRED = 300
 VALUE_ROWS, TREE_ROWS = 20_000, 3_000
@@ -79,12 +81,29 @@ def _conditions(data: Dataset, at: int, failed: np.ndarray) -> Iterator[tuple[st
         yield f"is {shown(place)}", rows == place
 
 
+def _ranges(data: Dataset, at: int, failed: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """Ranges beyond all healthy rows, if the failures outside them look healthy. A true sensor's would come close."""
+    name, column = data.schema.names[at], data.values[:, at]
+    healthy = column[~failed & ~np.isnan(column)]
+    if name in data.schema.categories or not len(healthy):
+        return
+    for word, sign in (("over", 1), ("under", -1)):
+        edge = np.quantile(sign * healthy, 1 - STRAY, method="higher")
+        beyond = sign * column > edge
+        rest = ~beyond & ~np.isnan(column)
+        if (
+            beyond[failed].mean() >= LARGE_PART
+            and not Ranking(failed[rest], sign * column[rest]).areas()[0] > LOOKS_HEALTHY
+        ):
+            yield f"is {word} {data.schema.shown(name, sign * edge)}", beyond
+
+
 def _telling_values(data: Dataset, failed: np.ndarray, weights: np.ndarray) -> tuple[dict[str, str], dict[str, str]]:
     """Columns with a value that nearly always means failure, and columns with one that few rows but failures have."""
     sufficient, necessary = {}, {}
     failures, failing = np.count_nonzero(failed), weights @ failed
     for at, name in enumerate(data.schema.names):
-        for fact, rows in _conditions(data, at, failed):
+        for fact, rows in itertools.chain(_conditions(data, at, failed), _ranges(data, at, failed)):
             hits = np.count_nonzero(rows & failed)
             if hits < max(FEWEST_ROWS, SMALLEST_PART * failures):
                 continue

@@ -24,7 +24,7 @@ NUMBER_GAPS = (*GAPS, "none", "#div/0!", "#value!", "#num!", "#ref!", "#null!")
 MOST_CATEGORIES = 50
 LARGEST = float(np.finfo(np.float32).max)
 _INFINITE = r"^[+-]?inf(inity)?$"
-_WITH_UNIT = r"^(?P<before>[$€£¥]?) ?[+-]?\d[\d.,]* ?(?P<after>(?:[%°\pL€$£][%°\pL/^\d·]{0,7})?)$"
+_WITH_UNIT = r"^(?P<before>[$€£¥]?) ?[+-]?\d[\d.,]* ?(?P<after>(?:[%°\pL€$£](?:\d?[%°\pL/^·]){0,7}\d?)?)$"
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 import numpy as np
 import pandas as pd
 
@@ -14,7 +16,11 @@ SPARE_BITS = 5
 """Rows are the same record if chance would match one of them in under one table of 2 ** SPARE_BITS."""
 COMMON = 20
 """A reading that comes this many times more often than is usual in its class is an idle state, and no record."""
-COUNTED_ROWS = 20_000
+COUNTED_ROWS, SURVEYED_ROWS = 20_000, 2_000
+COMPARED_COLUMNS, JOINED_COLUMNS, BOOKKEEPING_COLUMNS = 16, 5, 2
+"""Near-copies are compared on the most varied columns, agree in two of the first few, and may differ in so many."""
+SYSTEMATIC = 0.15
+"""Near-copies count only where they make up this share of the rows."""
 
 
 def cell_hashes(column: pd.Series) -> np.ndarray:
@@ -59,8 +65,40 @@ def _first_equal_rows(frame: pd.DataFrame) -> np.ndarray:
     return first
 
 
+def _near_copies(frame: pd.DataFrame) -> np.ndarray | None:
+    """As `originals`, for records that came again with another row number, or with other gaps. None if few did."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    variety = frame.iloc[sample_rows(len(frame), SURVEYED_ROWS)].nunique().sort_values(ascending=False, kind="stable")
+    columns = [frame[name] for name in variety.index[:COMPARED_COLUMNS]]
+    codes = np.column_stack([pd.factorize(column)[0] for column in columns])
+    bits = np.column_stack([np.log2(len(own) / np.bincount(own + 1)[own + 1]) for own in codes.T])
+    links = [np.zeros((2, 0), int)]
+    for one, other in itertools.combinations(range(min(len(columns), JOINED_COLUMNS)), 2):
+        pair = pd.factorize(codes[:, one] * (len(frame) + 1) + codes[:, other])[0]
+        first = np.unique(pair, return_index=True)[1][pair]
+        rows = np.flatnonzero(first != np.arange(len(frame)))
+        present = (codes[rows] >= 0) & (codes[first[rows]] >= 0)
+        equal = present & (codes[rows] == codes[first[rows]])
+        differing = (present & ~equal).sum(axis=1)
+        evidence = (bits[rows] * equal).sum(axis=1) - differing * SPARE_BITS
+        rows = rows[(differing <= BOOKKEEPING_COLUMNS) & telling(evidence, len(frame))]
+        links.append(np.array([rows, first[rows]]))
+    ends = np.hstack(links)
+    count, record = connected_components(coo_array((np.ones(ends.shape[1]), ends), (len(frame),) * 2), directed=False)
+    if count > (1 - SYSTEMATIC) * len(frame) or np.bincount(record).max() > COMMON * len(frame) / count:
+        return None
+    return np.unique(record, return_index=True)[1][record]
+
+
 def originals(frame: pd.DataFrame, classes: np.ndarray) -> np.ndarray:
     """For each row, the place of the first copy of its record: its own, unless it repeats an earlier row."""
+    exact, near = _exact_copies(frame, classes), _near_copies(frame)
+    return exact if near is None else near[exact]
+
+
+def _exact_copies(frame: pd.DataFrame, classes: np.ndarray) -> np.ndarray:
     first, own = _first_equal_rows(frame), np.arange(len(frame))
     distinct, counts = np.unique(first, return_counts=True)
     if len(distinct) == len(frame):

@@ -14,7 +14,7 @@ from missfit.data.cells import Notation
 from missfit.data.dependence import choose_split
 from missfit.data.files import read_json, write_json
 from missfit.data.labels import Labels, find_labels
-from missfit.data.machines import machine_codes, machine_names
+from missfit.data.machines import derived_names, machine_codes, machine_names
 from missfit.data.reading import Table, read_labelled
 from missfit.data.roles import Roles, assign_roles, is_ignored, text_columns
 from missfit.data.schema import Schema
@@ -78,14 +78,19 @@ class Description:
         """The rows' class codes."""
         return self.labels.encode(frame[self.labels.target], "The test table")
 
+    def machines(self, frame: pd.DataFrame) -> pd.Series | None:
+        """Each row's machine, if the split knows machines and the frame names them."""
+        group = self.roles.group
+        return None if group is None else frame[group] if group in frame else derived_names(frame).get(group)
+
     def originals(self, frame: pd.DataFrame) -> np.ndarray:
         """For each row, the place of the first copy of its record."""
         return copies.originals(frame[[name for name in self.roles.sensors if name in frame]], self.classes(frame))
 
     def groups(self, frame: pd.DataFrame) -> np.ndarray | None:
         """A number for each row's machine; without machines, for its record, if there are copies."""
-        if self.roles.group in frame:
-            return machine_codes(frame[self.roles.group])
+        if (machines := self.machines(frame)) is not None:
+            return machine_codes(machines)
         first = self.originals(frame)
         return None if self.roles.by_time or (first == np.arange(len(frame))).all() else first
 
@@ -97,8 +102,8 @@ class Description:
         times = moments(frame[roles.time]) if roles.time in frame else self.originals(frame)
         if roles.split == "time in each class":
             return splits.within_class(times, self.classes(frame))
-        if roles.split == "machines in time" and roles.group in frame:
-            machines = machine_codes(frame[roles.group])
+        if roles.split == "machines in time" and (names := self.machines(frame)) is not None:
+            machines = machine_codes(names)
             last = pd.Series(times).groupby(machines).transform("max").rank(method="dense").to_numpy()
             return last * (machines.max() + 1) + machines
         return times
@@ -208,6 +213,8 @@ def read_split(train: Path, test: Path | None, settings: DataSettings) -> Split:
     frame, labels, notes = table.frame, description.labels, description.notes
     if labels.binary and settings.positive is None:
         notes.append(f"The positive label is '{labels.names[1]}', the rarer one; --positive changes that.")
+    if (machines := description.machines(frame)) is not None:
+        frame = frame if machines.name in frame else pd.concat([frame, machines], axis=1)
     if test is None:
         held = _test_rows(frame, description, settings.test_share)
         notes.append(f"Held out {held.sum():,} of {len(frame):,} rows for the test.")

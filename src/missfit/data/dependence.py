@@ -14,13 +14,13 @@ import pandas as pd
 
 from missfit.data.cells import Notation, key
 from missfit.data.copies import originals
-from missfit.data.machines import likenesses, machine_codes, may_name_machines
+from missfit.data.machines import SPARSE, counts_up, derived_names, likenesses, machine_codes, may_name_machines
 from missfit.data.quick_model import Drop, out_of_fold
 from missfit.data.roles import DATE, GROUP, TIME, Roles
 from missfit.data.sampling import SAMPLE_SEED, sample_rows, thin
 from missfit.data.schema import Schema
 from missfit.data.splits import Fold, hold_out_latest, make_folds, shuffled_folds, within_class
-from missfit.data.times import holds_dates, moments
+from missfit.data.times import holds_dates, moments, ticks
 from missfit.errors import InputError
 from missfit.settings import DataSettings
 
@@ -33,7 +33,7 @@ MOST_TRIED = 2
 """Of the columns that may name machines, and of those that hold dates."""
 FINGERPRINT = 0.15
 """The likeness of sensors from which a model may know a machine by its readings."""
-ONE_LABEL, MANY_NAMES, FAILING_NAMES = 0.6, 10, 3
+ONE_LABEL, MANY_NAMES, FAILING_NAMES = 0.9, 10, 3
 """Without that, a column names machines only if its many values each have about one label, and several fail."""
 SETTING_DROP = 0.15
 """A column that looks like a setting needs that likeness of labels, and a drop in AUC of this size."""
@@ -132,30 +132,31 @@ def _evidence(drop: Drop, strictly: str) -> str:
 
 
 def _looks_like_a_setting(column: pd.Series) -> bool:
-    """Few values, or round ones, that do not count up: an operating point, such as a speed or a plate's thickness."""
-    if column.dtype.kind != "f":
-        return False
-    values = column.dropna().unique()
-    counts_up = np.ptp(values) < len(values) * 1.25
-    return not counts_up and bool(len(values) < MANY_NAMES or np.mean(values % 5 == 0) > 0.5)
+    """A type or an operating point: fractions or round numbers, or few values that come in no order."""
+    values, counts = column.dropna().unique(), column.value_counts().to_numpy()
+    if not counts_up(column):
+        return bool(len(values) < MANY_NAMES or (values % 1).any() or np.mean(values % 5 == 0) > 0.5)
+    in_runs = (column == column.shift()).mean() > 0.5
+    return len(values) < MANY_NAMES and not in_runs and np.ptp(counts) > 1
 
 
-def _find_machines(probe: _Probe, roles: Roles, settings: DataSettings) -> tuple[str | None, str]:
-    """The column that names machines, and how that is known."""
-    frame = probe.frame
-    repeats = (roles.group, "It is an identifier that repeats.")
-    if roles.group and frame[roles.group].nunique() <= len(frame) / 2:
-        return repeats
-    categorical = {key(name) for name in settings.categorical}
+def _find_machines(
+    probe: _Probe, roles: Roles, settings: DataSettings, among: list[str] | None = None
+) -> tuple[str | None, str]:
+    """The column that names machines, and how that is known. It takes a measurement to overrule an identifier."""
+    frame, categorical = probe.frame, {key(name) for name in settings.categorical}
     columns = [
         name
-        for name in frame.columns
-        if name != roles.time
+        for name in (frame.columns if among is None else among)
+        if name not in (roles.time, roles.group)
         and key(name) not in categorical
-        and roles.left_out.get(name) != DATE
         and may_name_machines(frame[name])
-        and (frame[name].dtype.kind == "f" or not holds_dates(frame[name]))
+        and (frame[name].dtype.kind == "f" or not (holds_dates(frame[name]) or roles.left_out.get(name) == DATE))
     ]
+    if roles.group and frame[roles.group].nunique() <= len(frame) / 2:
+        probe = replace(probe, units=machine_codes(frame[roles.group]))
+        # What never changes on a machine, such as its model, is a fact about that machine.
+        columns = [name for name in columns if frame[name].groupby(probe.units).nunique().mean() > SPARSE]
     alike = likenesses(frame, columns, probe.sensors, probe.failed)
     alike = [each for each in alike if each.of_sensors >= FINGERPRINT or each.of_label >= ONE_LABEL]
     alike = [each for each in alike if each.of_label >= ONE_LABEL or not _looks_like_a_setting(frame[each.column])]
@@ -168,11 +169,15 @@ def _find_machines(probe: _Probe, roles: Roles, settings: DataSettings) -> tuple
             drop = probe.by_machine(each.column, with_column=True)
         if drop and (drop.loose - drop.strict >= SETTING_DROP or not _looks_like_a_setting(column)):
             return each.column, _evidence(drop, "on machines that it has not seen")
-    return repeats
+    return roles.group, "It is an identifier that repeats."
 
 
-def _find_dates(probe: _Probe) -> tuple[str, np.ndarray, Drop] | None:
-    dated = [name for name, column in probe.frame.items() if holds_dates(column) and column.nunique() > FOLDS]
+def _find_dates(probe: _Probe, but: str | None) -> tuple[str, np.ndarray, Drop] | None:
+    columns = {name: column for name, column in probe.frame.items() if column.notna().mean() > 0.5 and name != but}
+    dated = [name for name, column in columns.items() if holds_dates(column) and column.nunique() > FOLDS]
+    dated += [
+        name for name, column in columns.items() if name not in dated and not _is_sorted(column) and ticks(column)
+    ]
     for name in sorted(dated, key=lambda name: name in probe.sensors)[:MOST_TRIED]:
         with contextlib.suppress(InputError):  # dates that cannot be read order nothing
             times = moments(probe.frame[name])
@@ -200,13 +205,16 @@ def _spread_in_time(times: np.ndarray, classes: np.ndarray, share: float) -> boo
 
 def _measured(probe: _Probe, roles: Roles, settings: DataSettings) -> tuple[Roles, str]:
     machine, why = _find_machines(probe, roles, settings)
+    if machine is None:
+        probe = replace(probe, frame=pd.concat([probe.frame, derived := derived_names(probe.frame)], axis=1))
+        machine, why = _find_machines(probe, roles, settings, list(derived))
     group = machine if settings.group is None else None
     if roles.time:
         return replace(roles, group=group, split="time"), ""
     plain = replace(roles, group=group, split="machines" if group else "rows"), why if group else ""
     if settings.time is not None:
         return plain
-    if dates := _find_dates(probe):
+    if dates := _find_dates(probe, but=machine):
         time, times, drop = dates
         if group:
             machines = machine_codes(probe.frame[group])
@@ -249,6 +257,8 @@ def choose_split(frame: pd.DataFrame, classes: np.ndarray, roles: Roles, setting
     `frame` holds every column but the target, and `classes` the rows' class codes.
     """
     why = ""
+    if roles.time and (gaps := frame[roles.time].isna().sum()):
+        raise InputError(f"The time column '{roles.time}' has {gaps} gap(s). Every row needs a time.")
     if roles.group and roles.left_out[roles.group] == GROUP:
         # A machine's age orders its own rows, but not the fleet's: the latest rows would be the survivors'.
         roles = replace(roles, split="time" if roles.time and holds_dates(frame[roles.time]) else "machines")
@@ -256,8 +266,10 @@ def choose_split(frame: pd.DataFrame, classes: np.ndarray, roles: Roles, setting
         units = originals(frame[roles.sensors], classes)
         roles, why = _measured(_Probe(frame, roles.sensors, classes, units), roles, settings)
         if roles.split == "rows":
-            if settings.group is None and settings.time is None:
-                why = "A quick model showed no sign that rows depend on a machine, a date or the file's order."
+            if len(classes) - np.bincount(classes).max() < FEWEST_FAILURES:
+                why = "There are too few failures to measure whether rows depend on a machine or on time."
+            elif settings.group is None and settings.time is None:
+                why = "A quick model found no machine or order that rows depend on. If you know one, name it."
             if copies := len(units) - len(np.unique(units)):
                 why += f" {copies:,} row(s) are copies of others, and stay with them."
     taken = {name: role for name, role in ((roles.group, GROUP), (roles.time, TIME)) if name and name in roles.sensors}

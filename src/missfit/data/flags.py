@@ -13,8 +13,8 @@ CHANCE = 0.001
 SHARED_GAPS = 0.8
 
 
-def _follows_the_label(blank: np.ndarray, codes: np.ndarray) -> bool:
-    """Pearson's chi-square test."""
+def follows_the_label(blank: np.ndarray, codes: np.ndarray) -> bool:
+    """Whether the rows under the mask `blank` differ in their classes beyond chance, by Pearson's chi-square."""
     sizes = np.bincount(codes)
     seen = sizes > 0
     expected = sizes[seen] * blank.mean()
@@ -35,4 +35,4 @@ def is_flag(blank: np.ndarray, sensor_gaps: np.ndarray, codes: np.ndarray) -> bo
         return True
     lost_too = sensor_gaps[blank].mean(axis=0) >= SHARED_GAPS
     usually_present = sensor_gaps.mean(axis=0) < 0.5
-    return not (lost_too & usually_present).any() and _follows_the_label(blank, codes)
+    return not (lost_too & usually_present).any() and follows_the_label(blank, codes)

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from missfit.data.cells import MOST_CATEGORIES
 from missfit.data.sampling import sample_rows
+from missfit.data.times import holds_dates, holds_times_of_day
 
 FEWEST_MACHINES = 6
 """Fewer could not fill a test side and folds, and are more likely sites or types."""
 SCREENED_ROWS = 20_000
 SCREENED_SENSORS = 32
+MOST_PAIRED = 4
+"""The first so many columns of few values are tried in pairs."""
+SPARSE = 1.25
+SURVEYED_ROWS = 2_000
 ENOUGH_ROWS = 10
 TELLING_SENSORS = 3
 
@@ -20,7 +27,7 @@ TELLING_SENSORS = 3
 def machine_names(column: pd.Series) -> pd.Series:
     """As text, so that a machine is the same whether its number was read as one or not."""
     if column.dtype.kind == "f":
-        column = column.map("{:.0f}".format, na_action="ignore")
+        column = column.map("{:.17g}".format, na_action="ignore")
     return column.astype("str").str.casefold()
 
 
@@ -31,13 +38,32 @@ def machine_codes(column: pd.Series) -> np.ndarray:
 
 
 def may_name_machines(column: pd.Series) -> bool:
-    """Text or whole numbers, mostly filled in, of which most values repeat and none takes over."""
-    sample = column.iloc[sample_rows(len(column), SCREENED_ROWS)]
-    present = sample.dropna()
-    if len(present) < len(sample) / 2 or (present.dtype.kind == "f" and (present.to_numpy() % 1).any()):
+    """Text or numbers, mostly filled in, of which most values repeat and none takes over."""
+    if column.count() < len(column) / 2:
         return False
     counts = column.value_counts().to_numpy()
     return bool(len(counts) >= FEWEST_MACHINES and np.mean(counts > 1) >= 0.5 and counts[0] <= counts.sum() / 2)
+
+
+def counts_up(column: pd.Series) -> bool:
+    """Whether a column holds text, or whole numbers with few left out, as names do."""
+    if column.dtype.kind != "f":
+        return True
+    values = column.dropna().unique()
+    return bool(len(values) and not (values % 1).any() and np.ptp(values) < SPARSE * len(values))
+
+
+def derived_names(frame: pd.DataFrame) -> pd.DataFrame:
+    """Names that no one column holds: a site with its unit number, or the `P017` of the identifier `P017-03`."""
+    sample = frame.iloc[sample_rows(len(frame), SURVEYED_ROWS)]
+    variety, found = sample.nunique(), {}
+    few = [name for name in variety.index[variety.between(2, MOST_CATEGORIES)] if counts_up(sample[name])]
+    for one, other in itertools.combinations(few[:MOST_PAIRED], 2):
+        found[f"{one} + {other}"] = machine_names(frame[one]) + " " + machine_names(frame[other])
+    for name in variety.index[variety > len(sample) / 2]:
+        if sample[name].dtype.kind != "f" and not (holds_dates(sample[name]) or holds_times_of_day(sample[name])):
+            found[f"start of {name}"] = frame[name].str.replace(r"[\W_]+[^\W_]+$", "", regex=True)
+    return pd.DataFrame(found, index=frame.index)
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,8 @@ OFTEN = 0.01
 _CUSTOMARY = re.compile(r"-\d+|-?9[9.]+|255|32767|65535|2147483647|4294967295")
 
 
-def _customary(value: float) -> bool:
+def is_customary(value: float) -> bool:
+    """Whether loggers are known to write this number for a gap."""
     return bool(_CUSTOMARY.fullmatch(f"{value:.15g}"))
 
 
@@ -41,7 +42,7 @@ def _far_end(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
             for value, count in zip(distinct[:cut], counts, strict=False)
             if count >= REPEATS
             and value != 0  # which is what a stopped machine really reads
-            and ((far or below_zero) if _customary(value) else (far and alone))
+            and ((far or below_zero) if is_customary(value) else (far and alone))
         ]
         if found:
             return found

@@ -13,8 +13,8 @@ import pandas as pd
 
 from missfit.data import cells
 from missfit.data.cells import Notation
-from missfit.data.flags import BLANK, is_flag
-from missfit.data.markers import find_markers
+from missfit.data.flags import BLANK, follows_the_label, is_flag
+from missfit.data.markers import find_markers, is_customary
 from missfit.data.precision import find_scales
 from missfit.data.sampling import sample_rows
 from missfit.errors import InputError, listed
@@ -60,11 +60,14 @@ class Schema:
             if column.dtype.kind != "f":
                 categories[name] = _categories(column)
                 continue
-            values = column.to_numpy()[sample]
-            if np.count_nonzero(~np.isnan(values)) < SURVEYED_ROWS / 100:
-                values = column.to_numpy()
+            rows = sample if column.iloc[sample].count() >= SURVEYED_ROWS / 100 else slice(None)
+            values = column.to_numpy()[rows]
             distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-            if with_markers and (found := find_markers(distinct, counts)):
+            # An odd number that goes with one class is a reading, such as a valve at its stop.
+            far = find_markers(distinct, counts) if with_markers else ()
+            if found := tuple(
+                each for each in far if is_customary(each) or not follows_the_label(values == each, codes[rows])
+            ):
                 markers[name] = found
                 distinct = distinct[~np.isin(distinct, found)]
             readings[name] = distinct

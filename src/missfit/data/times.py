@@ -19,12 +19,14 @@ _DATE = re.compile(
     rf"|{_DAY_OF_MONTH}[-/.]{_DAY_OF_MONTH}[-/.](?:19|2\d)\d\d"
     rf"|{_DAY_OF_MONTH}[-/]{_DAY_OF_MONTH}[-/]\d\d"
     rf"|\d\d?[-. ]+{_MONTH}[-, ]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
+    r"|(?:19|2\d)\d\d[01]\d[0-3]\d(?=t\d{4})"
     r")(?:[t ,].*)?|\d\d\.\d\d\.\d\d(?:[ ,].*)?",  # with dots and a short year, 2.4.11 is a version
     re.IGNORECASE,
 )
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(?::\d\d.*)?")
 LOOKED_AT = 200
 MOSTLY = 0.9
+FEWEST_TICKS, ROWS_A_TICK = 50, 100
 DAY = 86_400
 SERIAL_DAYS = (32_874, 54_789)
 """1990 to 2050, as a spreadsheet counts days."""
@@ -57,10 +59,23 @@ def holds_times_of_day(column: pd.Series) -> bool:
     return _mostly(column, _TIME_OF_DAY)
 
 
+def ticks(column: pd.Series) -> bool:
+    """Whether numbers run in even steps with about as many rows at each, as elapsed seconds and row numbers do."""
+    if column.dtype.kind != "f":
+        return False
+    values, counts = np.unique(column.dropna(), return_counts=True)
+    if len(values) < max(FEWEST_TICKS, len(column) / ROWS_A_TICK) or np.mean(counts == np.median(counts)) < MOSTLY:
+        return False
+    return bool(np.isclose(np.diff(values), np.median(np.diff(values))).mean() >= MOSTLY)
+
+
 def moments(column: pd.Series) -> np.ndarray:
-    """Each row's time as a number: seconds since 1970 for dates, and other numbers as they are."""
-    if column.isna().any():
-        raise InputError(f"The time column '{column.name}' has {column.isna().sum()} gap(s). Every row needs a time.")
+    """Each row's time as a number: seconds since 1970 for dates, and other numbers as they are. A gap comes first."""
+    if column.hasnans and column.count():
+        known = moments(column.dropna())
+        times = np.full(len(column), known.min())
+        times[column.notna()] = known
+        return times
     if column.dtype.kind == "f":
         serial = column.between(*SERIAL_DAYS).all()
         return ((column - SERIAL_1970) * DAY if serial else column).to_numpy()

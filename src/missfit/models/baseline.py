@@ -63,3 +63,9 @@ class Baseline:
     group: str | None
     rows_a_group: float
     """Rows of one machine resemble each other, so the tests count machines."""
+    likeness: float = 1.0
+    """How much they do, from 0 to 1: the highest intraclass correlation of any sensor or its gaps."""
+
+    def rows_per_draw(self, rows_a_group: float) -> float:
+        """How many rows tell as much as one independent row: the design effect."""
+        return 1 + (rows_a_group - 1) * self.likeness

@@ -34,8 +34,7 @@ from missfit.tracking.store import require_store
 log = logging.getLogger(__name__)
 DRIFT = 3
 MOST_MACHINES = 10**6
-SILENT_ROWS = 3
-"""A machine is dead if it has at least this many rows, and none holds a number."""
+TOO_SMALL = "too small to judge, in rows or in machines, but no sensor that matters is dead"
 
 
 def _observe(saved: Saved, stream: Stream, file: str) -> Batch:
@@ -67,18 +66,9 @@ def _observe(saved: Saved, stream: Stream, file: str) -> Batch:
             f"{file}: rows with a label that the model does not know count as unlabelled: {listed(sorted(unknown))}."
         )
     assert tally is not None
-    silent = [name for name, rows in machines.items() if rows >= SILENT_ROWS and name not in heard and numbers.any()]
+    silent = {name: rows for name, rows in machines.items() if name not in heard and numbers.any()}
     rows_a_group = tally.rows / len(machines) if machines else baseline.rows_a_group
-    return Batch(tally, decisions, table, rows_a_group, tuple(stream.absent), tuple(sorted(silent)))
-
-
-def _conclusion(batch: Batch, drifted: bool) -> str:
-    if drifted:
-        return "drift that matters"
-    if not batch.too_small:
-        return "no drift that matters"
-    machines = "" if batch.rows_a_group <= 1 else f" (about {max(round(batch.independent_rows), 1)} machine(s))"
-    return f"too small to judge{machines}: only a dead sensor or a very large change could show, and none did"
+    return Batch(tally, decisions, table, rows_a_group, tuple(stream.absent), silent)
 
 
 def monitor(model_uri: str, file: str, experiment: str | None = None, **options: Any) -> int:
@@ -94,7 +84,7 @@ def monitor(model_uri: str, file: str, experiment: str | None = None, **options:
         found, scores = findings(model, baseline, batch), performance(model, batch)
         drifted = any(finding.matters for finding in found)
         facts = {"model_uri": shown_uri, "file": name, "rows": batch.tally.rows, "drift": drifted}
-        facts["too_small"] = batch.too_small
+        facts["too_small"] = batch.too_small(baseline)
         facts |= {"findings": [asdict(finding) for finding in found], "performance": scores}
         write_json(facts, folder / "monitor.json")
         save(drift_figures.missing_shares(model.schema.names, baseline, batch), folder, "missing_shares")
@@ -111,7 +101,7 @@ def monitor(model_uri: str, file: str, experiment: str | None = None, **options:
             "%s: %s rows; %s.",
             name,
             f"{batch.tally.rows:,}",
-            _conclusion(batch, drifted),
+            "drift that matters" if drifted else TOO_SMALL if facts["too_small"] else "no drift that matters",
         )
         for finding in found[:20]:
             subject = f"{finding.column}: " if finding.column else ""

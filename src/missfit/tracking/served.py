@@ -36,6 +36,7 @@ def keep_csv_categories(names: tuple[str, ...], categorical: Iterable[str]) -> N
         "dtype": as_text,
         "keep_default_na": False,
         "na_values": {name: NUMBER_GAPS for name in names if name not in as_text},
+        "skipinitialspace": True,
         "index_col": False,  # else a trailing separator shifts every column
         "float_precision": "round_trip",
     }
