@@ -226,7 +226,7 @@ def test_a_code_or_a_type_that_raises_the_risk_stays_a_sensor(split_of, kinds, t
         frame.assign(kind=[f"E{n}" for n in kind] if text else kind),
         rng.random(2000) < np.where(kind % 4 == 3, 0.8, 0.02),
     )
-    assert "kind" in split_of(frame).description.roles.sensors
+    assert "kind" in split_of(frame).spec.roles.sensors
 
 
 @pytest.mark.parametrize(

@@ -79,3 +79,20 @@ def test_rows_that_are_equal_by_chance_or_because_idle_are_no_leak(tmp_path):
 
 def test_a_test_file_with_the_training_files_machines_is_noticed(tmp_path):
     assert shared_machines(given(tmp_path, machines()[::2], machines()[1::2])) == 400
+
+
+def test_a_value_a_category_or_a_gap_that_tells_the_label_is_flagged():
+    frame = boilers()
+    failed = frame["state"] == "fail"
+    leaks = {
+        "bill": failed * 100.0 + frame["pressure"],
+        "repair": np.where(failed, "yes", "no"),
+        "after": frame["hours"].mask(failed),
+    }
+    assert set(telling_columns(dataset(pd.concat([pd.DataFrame(leaks), frame], axis=1)))) == set(leaks)
+
+
+def test_rows_shared_by_training_and_test_are_counted(tmp_path):
+    saved(boilers(), tmp_path / "a.csv")
+    saved(pd.concat([boilers()[:7], boilers(seed=1)]), tmp_path / "b.csv")
+    assert shared_rows(read_split(tmp_path / "a.csv", tmp_path / "b.csv", DataSettings(target="state"))) == 7

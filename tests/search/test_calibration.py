@@ -25,10 +25,11 @@ RNG = np.random.default_rng(0)
 TRUE = RNG.normal(-2, 1.5, ROWS)
 CODES = (RNG.random(ROWS) < expit(TRUE)).astype(int)
 DAMAGED = np.arange(ROWS) % 2 == 1
+EQUAL = np.ones(ROWS)
 CALIBRATOR = Calibrator(Objective(Costs(1, 9)))
 
 
-def scored(*members, weights=np.ones(ROWS)):
+def scored(*members, weights=EQUAL):
     """Damaged rows have the novelty of the last knot."""
     scores = np.stack(members, axis=1)[:, :, None]
     return OutOfFold(np.arange(ROWS), CODES, weights, np.zeros(ROWS, int), DAMAGED, 0.5 * DAMAGED, scores)

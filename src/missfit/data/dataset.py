@@ -220,7 +220,7 @@ def read_split(train: Path, test: Path | None, settings: DataSettings) -> Split:
     frame, labels, notes = table.frame, spec.labels, spec.notes
     if labels.binary and settings.positive is None:
         notes.append(f"The positive label is '{labels.names[1]}', the rarer one; --positive changes that.")
-    if (machines := description.machines(frame)) is not None:
+    if (machines := spec.machines(frame)) is not None:
         frame = frame if machines.name in frame else pd.concat([frame, machines], axis=1)
     if test is None:
         held = _test_rows(frame, spec, settings.test_share)

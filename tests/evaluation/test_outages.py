@@ -1,0 +1,22 @@
+import numpy as np
+from tables import boilers, dataset
+
+from missfit.evaluation.outages import outage_curves, sensor_losses
+from missfit.search.fitting import search
+from missfit.search.workers import Workers
+from missfit.settings import SearchSettings
+
+TRAIN = dataset(boilers(800))
+
+
+def test_the_outage_test_finds_the_sensor_that_matters():
+    model, frame = (
+        search(TRAIN, SearchSettings(cost_fp=1, cost_fn=10, trials=3), Workers()).model,
+        boilers(1500, seed=1),
+    )
+    test = type(TRAIN)(model.schema.encode(frame), model.labels.encode(frame["state"], ""), model.schema, model.labels)
+    losses = sensor_losses(model, test, [np.array([2, 3])], Workers(), 0).set_index("lost")["extra_cost"]
+    assert list(losses.index[:2]) == ["pressure", "heat, flow"]
+    assert abs(losses["hours"]) < losses["pressure"] / 10
+    costs = outage_curves(model, test, Workers(), 0).set_index(["kind", "percent"])["cost"]
+    assert costs["cells", 0] == costs["columns", 0] < costs["cells", 20] < costs["cells", 50]
