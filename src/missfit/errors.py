@@ -1,12 +1,15 @@
 """Errors that a user can act on. The command line prints them without a traceback."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Iterable
 
+FEW_NAMES = 4
+"""As many names as it takes to recognise a table by."""
+
 
 class MissfitError(Exception):
+    """The base of missfit's errors. The command ends with its `exit_status`."""
+
     exit_status = 1
 
 
@@ -25,9 +28,11 @@ class ServiceError(MissfitError):
 
 
 def listed(names: Iterable[object], most: int = 8) -> str:
+    """The first `most` of `names`, joined by commas, and how many more there are."""
     items = [str(name) for name in names]
     return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
 
 
 def nearest_names(name: str, names: Iterable[str]) -> str:
+    """A sentence that lists the three of `names` that are most like `name`."""
     return "The nearest names are: " + listed(difflib.get_close_matches(name, list(names), n=3, cutoff=0)) + "."

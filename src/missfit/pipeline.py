@@ -1,7 +1,5 @@
 """From a pipeline file and command-line options to settings."""
 
-from __future__ import annotations
-
 import logging
 import re
 from pathlib import Path
@@ -73,13 +71,16 @@ class _Loader(yaml.SafeLoader):
             return super().construct_object(node, deep)
         except (ValueError, LookupError, AttributeError):  # PyYAML converts a value without checking it first
             kind = node.tag.rpartition(":")[2]
-            raise _fault(
-                f"{node.value!r:.40} is not a valid {kind}; if it is text, quote it", node.start_mark
-            ) from None
+            problem = f"{node.value!r:.40} is not a valid {kind}; if it is text, quote it"
+            raise _fault(problem, node.start_mark) from None
 
 
 def _fault(problem: str, mark: Any) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+
+
+def _place(mark: Any) -> str:
+    return f" (line {mark.line + 1}, column {mark.column + 1})" if mark else ""
 
 
 def _load(path: Path) -> Any:
@@ -90,11 +91,7 @@ def _load(path: Path) -> Any:
     except yaml.MarkedYAMLError as error:
         # Not PyYAML's own wording, which quotes a piece of the line: no pattern could find a password in that.
         parts = ((error.context, error.context_mark), (error.problem, error.problem_mark))
-        reason = ", ".join(
-            text + (f" (line {mark.line + 1}, column {mark.column + 1})" if mark else "")
-            for text, mark in parts
-            if text
-        )
+        reason = ", ".join(text + _place(mark) for text, mark in parts if text)
     except yaml.YAMLError as error:
         reason = " ".join(str(error).split())
     raise InputError(f"{path.name} is not valid YAML for a pipeline: {reason}.")
@@ -111,7 +108,10 @@ def _located(values: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def read_pipeline(pipeline: str) -> dict[str, Any]:
-    """A pipeline's values. Its relative paths start from its own folder."""
+    """The values in `pipeline`, a file or a built-in's name. Its relative paths start from its own folder.
+
+    Raises InputError if there is no such pipeline, or it is not a YAML mapping.
+    """
     path = Path(pipeline) if Path(pipeline).is_file() else NAMED / f"{pipeline.removesuffix('.yaml')}.yaml"
     if not path.is_file():
         names = listed(sorted(file.stem for file in NAMED.glob("*.yaml")))
@@ -132,7 +132,10 @@ def _name_from_table(values: dict[str, Any]) -> str:
 
 
 def resolve(pipeline: str | None, options: dict[str, Any], earlier: dict[str, Any] | None = None) -> Settings:
-    """Options override the pipeline, which overrides an earlier run's settings."""
+    """The checked settings: `options` override the file `pipeline`, which overrides an `earlier` run's settings.
+
+    With no table from any of them, the pipeline is the demo. Raises InputError for a setting that cannot be used.
+    """
     if not pipeline and not earlier and "train" not in options and "data" not in options:
         pipeline = "demo"
     values = dict(earlier or {})

@@ -1,7 +1,5 @@
 """The one place that takes passwords out of text, for whatever is printed or stored."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 import sys

@@ -1,7 +1,5 @@
 """The APS Failure at Scania Trucks data (Scania CV AB; T. Lindgren and J. Biteus, 2016), fetched once."""
 
-from __future__ import annotations
-
 import http.client
 import os
 import sys
@@ -23,12 +21,15 @@ MEMBERS = ("aps_failure_training_set.csv", "aps_failure_test_set.csv")
 
 @dataclass(frozen=True)
 class Archive:
+    """Where the official archive is, and its size in bytes and checksum."""
+
     url: str = "https://archive.ics.uci.edu/static/public/421/aps+failure+at+scania+trucks.zip"
     size: int = 56_618_034
     sha256: str = "5504d0402f54faaf97ac0ca085a621645763f5cfea2eb29c592b057d43d4db89"
 
 
 def cache_folder() -> Path:
+    """The folder for downloads: `MISSFIT_CACHE`, or else `~/.cache/missfit`."""
     return Path(os.environ.get("MISSFIT_CACHE") or Path.home() / ".cache" / "missfit")
 
 
@@ -53,7 +54,10 @@ def _verify(archive: Archive, path: Path, what: str) -> None:
 
 
 def fetch_aps(archive: Archive = Archive()) -> tuple[Path, Path]:
-    """The official training and test files."""
+    """The paths of the training and test files, unpacked from `archive` unless they are in the cache.
+
+    Raises InputError if the download fails or its checksum is wrong.
+    """
     folder = cache_folder()
     train, test = (folder / member for member in MEMBERS)
     if not (train.is_file() and test.is_file()):

@@ -1,13 +1,11 @@
 """What a cell means: a number, a category or a gap. Files, DataFrames and requests all come through here."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,6 +20,15 @@ USUAL_GAPS = ("", "na", "NA", "?")
 # These can only be gaps among numbers; among text, "none" is a fair category.
 NUMBER_GAPS = (*GAPS, "none", "#div/0!", "#value!", "#num!", "#ref!", "#null!")
 MOST_CATEGORIES = 50
+SURVEYED_CELLS = 200
+"""A column is numeric at once if most of its first so many cells are plain numbers."""
+FEWEST_NUMBERS = 5
+NUMBERS_SHARE = 0.8
+"""A column of mostly words is numeric if this share of its distinct values, and at least so many, are numbers."""
+MOST_WITH_UNIT = 10
+WITH_UNIT_SHARE = 0.9
+"""It is also numeric if more than this share of them, and more than so many, are numbers with a unit."""
+_NOT_A_NUMBER = "is not a number. Mend it, list it under --gaps, or name the column under --categorical or --ignore."
 LARGEST = float(np.finfo(np.float32).max)
 _INFINITE = r"^[+-]?inf(inity)?$"
 _WITH_UNIT = r"^(?P<before>[$€£¥]?) ?[+-]?\d[\d.,]* ?(?P<after>(?:[%°\pL€$£](?:\d?[%°\pL/^·]){0,7}\d?)?)$"
@@ -29,6 +36,8 @@ _WITH_UNIT = r"^(?P<before>[$€£¥]?) ?[+-]?\d[\d.,]* ?(?P<after>(?:[%°\pL€
 
 @dataclass(frozen=True)
 class Notation:
+    """How a table writes its gaps and its decimals."""
+
     gaps: tuple[str, ...] | None = None
     """The user's own gap markers. They add to the usual ones; among text, a list with words replaces those."""
     decimal: str | None = None
@@ -38,25 +47,31 @@ class Notation:
 
     @property
     def mark(self) -> str:
+        """The decimal mark to read with: the stated one, or else the one seen. Empty if neither is known."""
         return self.decimal or self.seen
 
     @property
     def own_gaps(self) -> tuple[str, ...]:
+        """The user's gap markers, each as its `key`."""
         return tuple(key(gap) for gap in self.gaps or ())
 
     @property
     def text_gaps(self) -> tuple[str, ...]:
+        """Every `key` that means a gap in a column of text."""
         adds = self.gaps is None or (self.gaps and not self.for_labels.gaps)
         return (*(GAPS if adds else [""]), *self.own_gaps, *(gap.replace(".", self.mark) for gap in self.own_gaps))
 
     @property
-    def for_labels(self) -> Notation:
-        """A label such as -1 is never a gap, whatever it means in a sensor."""
+    def for_labels(self) -> Self:
+        """The notation less its numeric markers: a label such as -1 is never a gap, whatever it means in a sensor."""
         words = tuple(gap for gap in self.gaps or () if not re.match(number_pattern(".", grouped=False), gap))
         return replace(self, gaps=words if words or not self.gaps else None) if self.gaps is not None else self
 
-    def for_file(self, seen: str) -> Notation:
-        """For a file that shows this decimal mark, with markers in dot form. Options come split at their commas."""
+    def for_file(self, seen: str) -> Self:
+        """The notation for a file that shows the decimal mark `seen`, with its markers in dot form.
+
+        Options come split at their commas, so the halves of a marker such as `-9,9` are joined again.
+        """
         gaps: list[str] = []
         for gap in self.gaps or ():
             if gaps and re.fullmatch(r"-?\d+,\d\d?", f"{gaps[-1]},{gap}"):
@@ -67,20 +82,22 @@ class Notation:
 
 
 class BadCell(Exception):
+    """A cell that cannot be read as a number. `row` is its place in the column, from 0."""
+
     def __init__(self, row: int, value: str, problem: str) -> None:
         super().__init__(f"{value!r} {problem}")
         self.row = row
 
 
 def key(text: str) -> str:
-    """The form in which names, labels and categories are compared: blind to case, spacing and `1.0` for `1`."""
+    """`text` as names, labels and categories are compared: blind to case, spacing and `1.0` for `1`."""
     text = " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
     whole, _, fraction = text.replace(",", ".").partition(".")
     return whole.removeprefix("+") if fraction in ("", "0", "00") and whole.lstrip("+-").isdigit() else text
 
 
 def match_names(wanted: Sequence[str], names: Sequence[str]) -> dict[str, int]:
-    """Where each wanted column stands: under its exact name, or else under one that differs in case or spacing."""
+    """The place in `names` of each `wanted` column that is there: by exact name, or else but for case or spacing."""
     exact = {name: at for at, name in enumerate(names)}
     found = {name: exact[name] for name in wanted if name in exact}
     if len(found) < len(wanted):
@@ -90,12 +107,14 @@ def match_names(wanted: Sequence[str], names: Sequence[str]) -> dict[str, int]:
 
 
 def number_pattern(mark: str, grouped: bool) -> str:
+    """A regular expression for one number with the decimal `mark`. If `grouped`, it allows thousands marks."""
     other = "," if mark == "." else "."
     digits = rf"(\d+|[1-9]\d{{0,2}}(\{other}\d{{3}})+)" if grouped else r"\d+"
     return rf"^[+-]?({digits}(\{mark}\d*)?|\{mark}\d+)([eE][+-]?\d+)?$"
 
 
 def from_series(series: pd.Series) -> Cells:
+    """The cells of a pandas `series`. Python objects become text."""
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
     if series.dtype == object:
@@ -104,11 +123,13 @@ def from_series(series: pd.Series) -> Cells:
 
 
 def holds_numbers(cells: Cells) -> bool:
+    """Whether the type of `cells` is a number or a duration."""
     kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_duration)
     return any(is_kind(cells.type) for is_kind in kinds)
 
 
 def as_text(cells: Cells) -> Cells:
+    """`cells` of any type as strings. Nulls stay null, and whole numbers get no fraction."""
     if pa.types.is_boolean(cells.type):
         return pc.if_else(cells, "True", "False")
     if pa.types.is_floating(cells.type):  # a cast would write a long identifier with an exponent
@@ -127,7 +148,7 @@ def _without(cells: Cells, markers: tuple[str, ...]) -> Cells:
 
 
 def text(cells: Cells, notation: Notation) -> pd.Series:
-    """Trimmed text, with gaps as missing values."""
+    """`cells` as trimmed text, in which the gaps of `notation` are missing values."""
     series = pc.utf8_trim_whitespace(as_text(cells)).to_pandas().astype("str")
     gaps = notation.text_gaps
     return series.mask(series.isin([value for value in series.dropna().unique() if key(value) in gaps]))
@@ -161,15 +182,15 @@ def _parse(cells: Cells, notation: Notation) -> Cells:
             mark, other = other, mark
         elif not ours.all():
             row = int((ours if (ours | theirs).all() else ours | theirs).argmin())
-            problem = (
-                "is not a number. Mend it, list it under --gaps, or name the column under --categorical or --ignore."
-            )
-            raise BadCell(row, cells[row].as_py(), problem)
+            raise BadCell(row, cells[row].as_py(), _NOT_A_NUMBER)
     return pc.replace_substring(pc.replace_substring(tidy, other, ""), mark, ".").cast(pa.float64())
 
 
 def numbers(cells: Cells, notation: Notation) -> np.ndarray:
-    """A column as float64, with gaps as NaN. Values too large to use are still in it."""
+    """`cells` as float64, with the gaps of `notation` as NaN. Values too large to use are still in it.
+
+    Raises BadCell for a cell that is no number, or that could be read two ways.
+    """
     if pa.types.is_duration(cells.type):
         cells = pa.array(cells.to_pandas().dt.total_seconds())
     if not (holds_numbers(cells) or pa.types.is_boolean(cells.type)):
@@ -183,7 +204,7 @@ def numbers(cells: Cells, notation: Notation) -> np.ndarray:
 
 
 def without_markers(values: np.ndarray, notation: Notation) -> np.ndarray:
-    """Numbers that the user named as gap markers, such as -999, become NaN."""
+    """`values`, with NaN for the numbers that `notation` names as gap markers, such as -999."""
     if not notation.gaps:
         return values
     markers = pd.to_numeric(list(notation.gaps), errors="coerce").astype(float)
@@ -192,13 +213,13 @@ def without_markers(values: np.ndarray, notation: Notation) -> np.ndarray:
 
 
 def looks_numeric(cells: Cells, notation: Notation) -> bool:
-    """Whether a column is meant to hold numbers, even if some of its cells do not."""
+    """Whether `cells`, read under `notation`, are meant to be numbers, even if some of them are not."""
     if pa.types.is_dictionary(cells.type) and len(pc.unique(cells)) > MOST_CATEGORIES:
         cells = cells.cast(cells.type.value_type)
     if not (pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)):
         return holds_numbers(cells) or pa.types.is_null(cells.type)
     with contextlib.suppress(pa.ArrowInvalid):
-        if _without(cells[:200], GAPS).cast(pa.float64()).null_count < min(len(cells), 200) / 2:
+        if _without(cells[:SURVEYED_CELLS], GAPS).cast(pa.float64()).null_count < min(len(cells), SURVEYED_CELLS) / 2:
             return True
     counted = pc.value_counts(cells)
     distinct = _tidied(as_text(counted.field("values")), notation)
@@ -207,9 +228,13 @@ def looks_numeric(cells: Cells, notation: Notation) -> bool:
     if not len(distinct):
         return bool(text(counted.field("values"), notation).isna().all())
     numeric = _matches(distinct, "|".join([number_pattern(".", True), number_pattern(",", True), _INFINITE]))
-    if counts[numeric].sum() >= counts.sum() / 2 or (numeric.sum() >= 5 and numeric.mean() >= 0.8):
+    if counts[numeric].sum() >= counts.sum() / 2 or (
+        numeric.sum() >= FEWEST_NUMBERS and numeric.mean() >= NUMBERS_SHARE
+    ):
         return True
     # "7.5 bar" in every row is a measurement, which must not pass as categories.
     units = pc.extract_regex(distinct, _WITH_UNIT).drop_null()
     kinds = pc.unique(pc.binary_join_element_wise(units.field("before"), units.field("after"), ""))
-    return len(units) > max(10, 0.9 * len(distinct)) and len(kinds) <= 2 and any(kinds.to_pylist())
+    return (
+        len(units) > max(MOST_WITH_UNIT, WITH_UNIT_SHARE * len(distinct)) and len(kinds) <= 2 and any(kinds.to_pylist())
+    )

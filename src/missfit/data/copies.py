@@ -1,7 +1,5 @@
 """Knowing a row again: its hash, and whether equal rows are copies of one record or equal by chance."""
 
-from __future__ import annotations
-
 import itertools
 
 import numpy as np
@@ -24,14 +22,14 @@ SYSTEMATIC = 0.15
 
 
 def cell_hashes(column: pd.Series) -> np.ndarray:
-    """A hash of each cell, blind to letter case and to whether the file kept its numbers as float32."""
+    """A hash of each cell of `column`, blind to letter case and to whether the file kept its numbers as float32."""
     if column.dtype.kind == "f":
         return pd.util.hash_array(np.nan_to_num(column.to_numpy(np.float32) + np.float32(0), nan=np.inf))
     return pd.util.hash_array(column.fillna("").str.casefold().to_numpy(object))
 
 
 def row_hashes(frame: pd.DataFrame) -> np.ndarray:
-    """A hash of each row's cells, blind to the order of columns."""
+    """A hash of each row of `frame`, blind to the order of columns."""
     total = np.zeros(len(frame), np.uint64)
     for name in sorted(frame.columns, key=key):
         total = pd.util.hash_array(total ^ cell_hashes(frame[name]))
@@ -39,13 +37,13 @@ def row_hashes(frame: pd.DataFrame) -> np.ndarray:
 
 
 def rarity(cells: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """How surprising each cell is, in bits: log2(rows / rows that hold its value), in a sample of `among`."""
+    """How surprising each of `cells` is, in bits: log2(rows / rows that hold its value), in a sample of `among`."""
     among = among[sample_rows(len(among), COUNTED_ROWS)]
     return np.log2(len(among) / pd.Series(among).value_counts().reindex(cells, fill_value=1).to_numpy())
 
 
 def telling(bits: np.ndarray, rows: int) -> np.ndarray:
-    """Whether so many bits single a row out among `rows` others."""
+    """For each of `bits`, whether so many single a row out among `rows` others."""
     return bits >= np.log2(max(rows, 1)) + SPARE_BITS
 
 
@@ -93,16 +91,20 @@ def _near_copies(frame: pd.DataFrame) -> np.ndarray | None:
 
 
 def originals(frame: pd.DataFrame, classes: np.ndarray) -> np.ndarray:
-    """For each row, the place of the first copy of its record: its own, unless it repeats an earlier row."""
-    exact, near = _exact_copies(frame, classes), _near_copies(frame)
+    """For each row of `frame`, the place of the first copy of its record: its own, unless it repeats an earlier row.
+
+    `classes` holds the rows' class codes.
+    """
+    exact = _exact_copies(frame, classes)
+    near = _near_copies(frame)
     return exact if near is None else near[exact]
 
 
 def _exact_copies(frame: pd.DataFrame, classes: np.ndarray) -> np.ndarray:
-    first, own = _first_equal_rows(frame), np.arange(len(frame))
+    first = _first_equal_rows(frame)
     distinct, counts = np.unique(first, return_counts=True)
     if len(distinct) == len(frame):
-        return own
+        return first
     usual = pd.Series(counts).groupby(classes[distinct]).transform("median").to_numpy()
     repeated = distinct[(counts > 1) & (counts <= COMMON * usual)]
     counted = sample_rows(len(frame), COUNTED_ROWS)
@@ -111,11 +113,14 @@ def _exact_copies(frame: pd.DataFrame, classes: np.ndarray) -> np.ndarray:
         if telling(bits, len(distinct)).all():
             break
         bits += rarity(cell_hashes(column.iloc[repeated]), cell_hashes(column.iloc[counted]))
-    return np.where(np.isin(first, repeated[telling(bits, len(distinct))]), first, own)
+    return np.where(np.isin(first, repeated[telling(bits, len(distinct))]), first, np.arange(len(frame)))
 
 
 def record_hashes(frame: pd.DataFrame, classes: np.ndarray) -> np.ndarray:
-    """Row hashes under which a few equal rows stay together, but a common reading is spread over both sides."""
+    """A hash of each row of `frame`: a few equal rows of one of `classes` share theirs, but a common reading gets many.
+
+    So copies stay on one side of a split, and an idle state is spread over both.
+    """
     hashes = row_hashes(frame)
     batch = pd.Series(0, range(len(frame))).groupby([hashes, classes]).cumcount().to_numpy() // FEW
     return np.where(batch > 0, pd.util.hash_array(hashes ^ pd.util.hash_array(batch * 1000 + classes)), hashes)

@@ -1,11 +1,11 @@
 """A table ready to learn from: its sensors, labels and the two sides of its split."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -20,13 +20,16 @@ from missfit.data.reading import Table, read_labelled
 from missfit.data.roles import Roles, assign_roles, is_ignored, text_columns
 from missfit.data.schema import Schema
 from missfit.data.times import moments
-from missfit.errors import InputError, listed
+from missfit.errors import FEW_NAMES, InputError, listed
 from missfit.settings import DataSettings
+
+FEWEST_CLASS_ROWS = 5
+"""Of more than two classes, a smaller one is noted as a likely mistake."""
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Encoded rows. Categories and labels are codes, and gaps are NaN."""
+    """Encoded rows: `values` is rows x columns, with categories as codes and gaps as NaN; `codes` are the classes."""
 
     values: np.ndarray
     codes: np.ndarray
@@ -44,16 +47,15 @@ class Dataset:
     @property
     def table_weights(self) -> np.ndarray:
         """How much of the table's weight each row stands for."""
-        return math.prod(
-            [each for each in (self.weights, self.stands_for) if each is not None], start=np.ones(len(self.codes))
-        )
+        given = [each for each in (self.weights, self.stands_for) if each is not None]
+        return math.prod(given, start=np.ones(len(self.codes)))
 
-    def take(self, rows: np.ndarray) -> Dataset:
-        """The rows at these places."""
+    def take(self, rows: np.ndarray) -> Self:
+        """The dataset of the `rows` at these places, or under this mask."""
         return replace(self, **{name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)})
 
-    def select(self, names: tuple[str, ...]) -> Dataset:
-        """Some of the columns."""
+    def select(self, names: tuple[str, ...]) -> Self:
+        """The dataset with only the columns `names`, in that order."""
         columns = pd.Index(self.schema.names).get_indexer(list(names))
         return replace(self, values=self.values.take(columns, axis=1), schema=self.schema.select(columns))
 
@@ -82,47 +84,49 @@ class TableSpec:
     find_markers: bool = True
 
     def classes(self, frame: pd.DataFrame) -> np.ndarray:
-        """The rows' class codes."""
+        """The class code of each row of `frame`. Raises InputError for a label that training did not have."""
         return self.labels.encode(frame[self.labels.target], "The test table")
 
     def machines(self, frame: pd.DataFrame) -> pd.Series | None:
-        """Each row's machine, if the split knows machines and the frame names them."""
+        """The machine of each row of `frame`; None unless the split knows machines and the frame names them."""
         group = self.roles.group
         return None if group is None else frame[group] if group in frame else derived_names(frame).get(group)
 
     def originals(self, frame: pd.DataFrame) -> np.ndarray:
-        """For each row, the place of the first copy of its record."""
+        """For each row of `frame`, the place of the first copy of its record."""
         return copies.originals(frame[[name for name in self.roles.sensors if name in frame]], self.classes(frame))
 
     def groups(self, frame: pd.DataFrame) -> np.ndarray | None:
-        """A number for each row's machine; without machines, for its record, if there are copies."""
+        """A number for the machine of each row of `frame`; without machines, for its record; None without copies."""
         if (machines := self.machines(frame)) is not None:
             return machine_codes(machines)
         first = self.originals(frame)
         return None if self.roles.by_time or (first == np.arange(len(frame))).all() else first
 
     def times(self, frame: pd.DataFrame) -> np.ndarray | None:
-        """The order in which a split by time takes the rows."""
-        roles = self.roles
-        if not roles.by_time:
+        """A number for each row of `frame`, in whose order a split by time takes them; None under other splits."""
+        if not self.roles.by_time:
             return None
-        times = moments(frame[roles.time]) if roles.time in frame else self.originals(frame)
-        if roles.split == "time in each class":
+        times = moments(frame[self.roles.time]) if self.roles.time in frame else self.originals(frame)
+        if self.roles.split == "time in each class":
             return splits.within_class(times, self.classes(frame))
-        if roles.split == "machines in time" and (names := self.machines(frame)) is not None:
+        if self.roles.split == "machines in time" and (names := self.machines(frame)) is not None:
             machines = machine_codes(names)
             last = pd.Series(times).groupby(machines).transform("max").rank(method="dense").to_numpy()
             return last * (machines.max() + 1) + machines
         return times
 
     def training(self, frame: pd.DataFrame, dtype: type = np.float32) -> Dataset:
-        """The training rows, under the schema that they give."""
+        """The training rows `frame` as a matrix of `dtype`, under the schema that they give."""
         codes = self.classes(frame)
         schema = Schema.of(frame[self.roles.sensors], codes, self.notation, self.find_markers)
         return Dataset(schema.encode(frame, dtype), codes, schema, self.labels, self.groups(frame), self.times(frame))
 
     def encode(self, frame: pd.DataFrame, schema: Schema) -> Dataset:
-        """Test rows, under a model's schema. Their times serve only the bootstrap, so the file's order can stand in."""
+        """The test rows `frame`, encoded under a model's `schema`.
+
+        Their times serve only the bootstrap, so the file's order can stand in.
+        """
         try:
             times = self.times(frame)
         except InputError:
@@ -130,10 +134,12 @@ class TableSpec:
         return Dataset(schema.encode(frame), self.classes(frame), schema, self.labels, self.groups(frame), times)
 
     def save(self, path: Path) -> None:
+        """Write the spec to `path`, as JSON."""
         write_json(asdict(self), path)
 
     @classmethod
-    def load(cls, path: Path) -> TableSpec:
+    def load(cls, path: Path) -> Self:
+        """The spec that `save` wrote to `path`."""
         saved = read_json(path)
         labels = Labels(saved["labels"]["target"], tuple(saved["labels"]["names"]))
         gaps = saved["notation"]["gaps"]
@@ -148,34 +154,38 @@ class TableSpec:
 
 @dataclass(frozen=True)
 class Split:
+    """A table's training rows and test rows, and what their columns mean."""
+
     train: pd.DataFrame
     test: pd.DataFrame
     spec: TableSpec
 
     def save(self, folder: Path) -> None:
+        """Make `folder`, and write both sides and the spec into it."""
         folder.mkdir()
         self.train.to_parquet(folder / "train.parquet", use_dictionary=False)
         self.test.to_parquet(folder / "test.parquet", use_dictionary=False)
         self.spec.save(folder / "description.json")
 
     @classmethod
-    def load(cls, folder: Path) -> Split:
+    def load(cls, folder: Path) -> Self:
+        """The split that `save` wrote to `folder`."""
         train, test = (pd.read_parquet(folder / f"{side}.parquet") for side in ("train", "test"))
         return cls(train, test, TableSpec.load(folder / "description.json"))
 
 
 def describe(table: Table, settings: DataSettings) -> TableSpec:
-    """Settle the labels and the columns' roles of a table whose last column is its target."""
+    """The spec of a `table` whose last column is its target: its labels, roles and split under `settings`."""
     target = table.frame.columns[-1]
     labels = find_labels(table.frame[target], settings.positive)
-    columns, classes = table.frame.drop(columns=target), labels.encode(table.frame[target], None)
+    columns = table.frame.drop(columns=target)
+    classes = labels.encode(table.frame[target], None)
     roles, split_note = choose_split(columns, classes, assign_roles(columns, settings), settings)
     notes = [*table.notes]
-    counts = np.bincount(classes)
-    if not labels.binary and (tiny := [name for name, count in zip(labels.names, counts, strict=True) if count < 5]):
-        notes.append(
-            f"These classes have under 5 rows, too few to learn well; check that they are meant: {listed(tiny)}."
-        )
+    tiny = [name for name, count in zip(labels.names, np.bincount(classes), strict=True) if count < FEWEST_CLASS_ROWS]
+    if tiny and not labels.binary:
+        problem = f"These classes have under {FEWEST_CLASS_ROWS} rows, too few to learn well"
+        notes.append(f"{problem}; check that they are meant: {listed(tiny)}.")
     for reason in dict.fromkeys(roles.left_out.values()):
         names = [name for name, why in roles.left_out.items() if why == reason]
         notes.append(f"Left out of the model ({reason}): {listed(names)}.")
@@ -186,60 +196,60 @@ def describe(table: Table, settings: DataSettings) -> TableSpec:
 
 
 def read_training(path: Path, settings: DataSettings) -> Table:
+    """The labelled rows of the file at `path`, read as `settings` say."""
     notation = Notation(settings.gaps, settings.decimal)
-    return read_labelled(
-        path,
-        settings.target,
-        notation,
-        text_columns(settings),
-        lambda name: is_ignored(name, settings),
-        encoding=settings.encoding,
-        asked=[settings.time] if settings.time else [],
-    )
+    text = text_columns(settings)
+    ignored = partial(is_ignored, settings=settings)
+    asked = [settings.time] if settings.time else []
+    return read_labelled(path, settings.target, notation, text, ignored, encoding=settings.encoding, asked=asked)
 
 
 def _test_rows(frame: pd.DataFrame, spec: TableSpec, share: float) -> np.ndarray:
-    roles, classes = spec.roles, spec.classes(frame)
+    classes = spec.classes(frame)
     if (times := spec.times(frame)) is not None:
         return splits.hold_out_latest(times, share)
-    name = roles.group or roles.identifier
+    name = spec.roles.group or spec.roles.identifier
     named = frame[name].notna().to_numpy() if name else np.zeros(len(frame), bool)
     hashes = copies.row_hashes(machine_names(frame[name]).to_frame()) if name else np.zeros(len(frame), np.uint64)
     if not named.all():
-        hashes = np.where(named, hashes, copies.record_hashes(frame[roles.sensors], classes))
-    if not roles.group:
+        hashes = np.where(named, hashes, copies.record_hashes(frame[spec.roles.sensors], classes))
+    if not spec.roles.group:
         hashes = hashes[spec.originals(frame)]
     return splits.hold_out(hashes, classes, share)
 
 
 def read_split(train: Path, test: Path | None, settings: DataSettings) -> Split:
+    """The split of the files `train` and `test`, read as `settings` say. Without `test`, rows are held out.
+
+    Raises InputError if no target is named, or if `test` has an unknown label or none of the sensors.
+    """
     if not settings.target:
         raise InputError("Name the label column with --target.")
     table = read_training(train, settings)
     spec = describe(table, settings)
-    frame, labels, notes = table.frame, spec.labels, spec.notes
-    if labels.binary and settings.positive is None:
-        notes.append(f"The positive label is '{labels.names[1]}', the rarer one; --positive changes that.")
-    if (machines := spec.machines(frame)) is not None:
-        frame = frame if machines.name in frame else pd.concat([frame, machines], axis=1)
+    frame = table.frame
+    if spec.labels.binary and settings.positive is None:
+        spec.notes.append(f"The positive label is '{spec.labels.names[1]}', the rarer one; --positive changes that.")
+    if (machines := spec.machines(frame)) is not None and machines.name not in frame:
+        frame = pd.concat([frame, machines], axis=1)
     if test is None:
         held = _test_rows(frame, spec, settings.test_share)
-        notes.append(f"Held out {held.sum():,} of {len(frame):,} rows for the test.")
+        spec.notes.append(f"Held out {held.sum():,} of {len(frame):,} rows for the test.")
         return Split(frame[~held].reset_index(drop=True), frame[held].reset_index(drop=True), spec)
     kinds = {name: kind.kind == "f" for name, kind in frame.dtypes.items()}
     other = read_labelled(
         test,
-        labels.target,
+        spec.labels.target,
         spec.notation,
         unused=lambda name: name not in spec.roles.sensors,
         numeric=kinds,
         encoding=settings.encoding,
     )
-    labels.encode(other.frame[labels.target], test.name)
+    spec.labels.encode(other.frame[spec.labels.target], test.name)
     absent = [name for name in spec.roles.sensors if name not in other.frame]
     if len(absent) == len(spec.roles.sensors):
-        raise InputError(f"{test.name} has none of the training file's sensor columns ({listed(absent, 4)}).")
-    notes += other.notes
+        raise InputError(f"{test.name} has none of the training file's sensor columns ({listed(absent, FEW_NAMES)}).")
+    spec.notes.extend(other.notes)
     if absent:
-        notes.append(f"{test.name} lacks these columns, which count as dead sensors: {listed(absent)}.")
+        spec.notes.append(f"{test.name} lacks these columns, which count as dead sensors: {listed(absent)}.")
     return Split(frame, other.frame, spec)

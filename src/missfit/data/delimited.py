@@ -48,7 +48,7 @@ class DelimitedSource(Source):
         self._lines_above = ends[at + 1 + units]
         mark = layout.decimal_mark(itertools.chain(*below))
         self.notation = self.notation.for_file(mark or ("" if self._separator == ";" else "."))
-        first = zip(*(row for row in below[units : units + 20] if len(row) == len(names)), strict=True)
+        first = zip(*(row for row in below[units : units + layout.FIRST_ROWS] if len(row) == len(names)), strict=True)
         self._plain = {at for at, cells in enumerate(first) if any(cells) and all(map(_PLAIN.match, cells))}
         self.check_lines()
 
@@ -113,7 +113,7 @@ class DelimitedSource(Source):
 
     def _parsed(self, text: str, numeric: Collection[int]) -> pa.Table:
         types = {str(at): pa.float64() if at in numeric else pa.string() for at in range(len(self.names))}
-        size = _CACHED_BYTES if numeric and not self.streaming else 4 * len(text) + 1
+        size = _CACHED_BYTES if numeric and not self.streaming else 4 * len(text) + 1  # all of it, in UTF-8
         try:
             return pyarrow.csv.read_csv(
                 pa.py_buffer(text.encode() or b"\n"),
@@ -148,6 +148,7 @@ class DelimitedSource(Source):
             yield lines, text
 
     def batches(self, numeric: Collection[int]) -> Iterator[pa.Table]:
+        """A batch for each block of lines. Columns at the places `numeric` may come as numbers; the rest are text."""
         plain = self._plain.intersection(numeric if self.notation.mark == "." else ())
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             yield from (map if self.streaming else pool.map)(lambda b: self._batch(b, plain), self._closed_blocks())

@@ -1,7 +1,5 @@
 """A made-up truck fleet, with the faults of real sensor tables."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from scipy.special import expit
@@ -20,7 +18,11 @@ SYSTEMS = {
 
 
 def demo_fleet(rows: int = 6000, seed: int = 0, extra_sensors: int = 0) -> pd.DataFrame:
-    """Trucks fail by wear, leaks and heat, which the sensors show only in part. About 1 in 40 fails."""
+    """A table of `rows` trucks drawn from `seed`, with the label `status` and `extra_sensors` more columns.
+
+    Trucks fail by wear, leaks and heat, and about 1 in 40 does. Each sensor shows a noisy mix of those causes and
+    of a harmless one. The coefficients are arbitrary.
+    """
     rng = np.random.default_rng(seed)
     causes = rng.normal(size=(rows, 4))
     wear, leak, heat, _ = causes.T

@@ -4,8 +4,6 @@ Shuffling rows is right only where they are independent. So a quick model is sco
 stricter split that the table allows, and where one of those is clearly worse, it is the one that tells the truth.
 """
 
-from __future__ import annotations
-
 import contextlib
 from dataclasses import dataclass, replace
 
@@ -29,6 +27,12 @@ MOST_ROWS, MOST_COLUMNS = 6_000, 100
 FEWEST_FAILURES = 2 * FOLDS
 STRETCHES = 500
 """A long table is sampled in this many stretches, so that neighbours stay in the sample together."""
+FEWEST_UNITS = 50
+"""A sample draws at least this many machines or stretches, where there are so many."""
+ROUND_STEP = 5
+"""Multiples of this are round numbers, as settings are."""
+RUNS_A_MACHINE = 1.5
+"""Machines come one after another if, in order of time, the name changes less often than this for each."""
 MOST_TRIED = 2
 """Of the columns that may name machines, and of those that hold dates."""
 FINGERPRINT = 0.15
@@ -53,21 +57,23 @@ class _Probe:
 
     @property
     def failed(self) -> np.ndarray:
+        """Whether each row is outside the commonest class."""
         return self.classes != np.bincount(self.classes).argmax()
 
     def _sample(self, units: np.ndarray) -> np.ndarray:
         """Whole units first, those with failures foremost, and then rows of those."""
-        rng, failed = np.random.default_rng(SAMPLE_SEED), self.failed
+        rng = np.random.default_rng(SAMPLE_SEED)
         units = pd.factorize(units)[0]
-        failing = np.bincount(units, failed) > 0
-        wanted = max(STRETCHES // 10, 2 * MOST_ROWS * len(failing) // len(units))
+        failing = np.bincount(units, self.failed) > 0
+        wanted = max(FEWEST_UNITS, 2 * MOST_ROWS * len(failing) // len(units))
         rows = np.flatnonzero(np.isin(units, thin(failing.astype(int), wanted, rng)[0]))
-        return rows[thin(failed[rows].astype(int), MOST_ROWS, rng)[0]]
+        return rows[thin(self.failed[rows].astype(int), MOST_ROWS, rng)[0]]
 
     def _drop(self, rows: np.ndarray, without: list[str], strict: list[Fold], by_fold: bool) -> Drop | None:
         """The drop from the loose split to `strict`; None if there is too little to measure."""
         sensors = np.array([name for name in self.sensors if name not in without], object)
-        frame, failed = self.frame[list(sensors[sample_rows(len(sensors), MOST_COLUMNS)])].iloc[rows], self.failed[rows]
+        frame = self.frame[list(sensors[sample_rows(len(sensors), MOST_COLUMNS)])].iloc[rows]
+        failed = self.failed[rows]
         if not len(sensors) or min(failed.sum(), (~failed).sum()) < FEWEST_FAILURES:
             return None
         values = Schema.of(frame, self.classes[rows], Notation()).encode(frame)
@@ -133,11 +139,11 @@ def _evidence(drop: Drop, strictly: str) -> str:
 
 def _looks_like_a_setting(column: pd.Series) -> bool:
     """A type or an operating point: fractions or round numbers, or few values that come in no order."""
-    values, counts = column.dropna().unique(), column.value_counts().to_numpy()
+    values = column.dropna().unique()
     if not counts_up(column):
-        return bool(len(values) < MANY_NAMES or (values % 1).any() or np.mean(values % 5 == 0) > 0.5)
+        return bool(len(values) < MANY_NAMES or (values % 1).any() or np.mean(values % ROUND_STEP == 0) > 0.5)
     in_runs = (column == column.shift()).mean() > 0.5
-    return len(values) < MANY_NAMES and not in_runs and np.ptp(counts) > 1
+    return len(values) < MANY_NAMES and not in_runs and np.ptp(column.value_counts().to_numpy()) > 1
 
 
 def _find_machines(
@@ -161,9 +167,8 @@ def _find_machines(
     alike = [each for each in alike if each.of_sensors >= FINGERPRINT or each.of_label >= ONE_LABEL]
     alike = [each for each in alike if each.of_label >= ONE_LABEL or not _looks_like_a_setting(frame[each.column])]
     for each in alike[:MOST_TRIED]:
-        column, drop = frame[each.column], None
-        if each.of_sensors >= FINGERPRINT:
-            drop = probe.by_machine(each.column, with_column=False)
+        column = frame[each.column]
+        drop = probe.by_machine(each.column, with_column=False) if each.of_sensors >= FINGERPRINT else None
         many = column.nunique() >= MANY_NAMES and column[probe.failed].nunique() >= FAILING_NAMES
         if drop is None and many and each.of_label >= ONE_LABEL:
             drop = probe.by_machine(each.column, with_column=True)
@@ -175,9 +180,8 @@ def _find_machines(
 def _find_dates(probe: _Probe, but: str | None) -> tuple[str, np.ndarray, Drop] | None:
     columns = {name: column for name, column in probe.frame.items() if column.notna().mean() > 0.5 and name != but}
     dated = [name for name, column in columns.items() if holds_dates(column) and column.nunique() > FOLDS]
-    dated += [
-        name for name, column in columns.items() if name not in dated and not _is_sorted(column) and ticks(column)
-    ]
+    others = [name for name in columns if name not in dated]
+    dated += [name for name in others if not _is_sorted(columns[name]) and ticks(columns[name])]
     for name in sorted(dated, key=lambda name: name in probe.sensors)[:MOST_TRIED]:
         with contextlib.suppress(InputError):  # dates that cannot be read order nothing
             times = moments(probe.frame[name])
@@ -189,11 +193,14 @@ def _find_dates(probe: _Probe, but: str | None) -> tuple[str, np.ndarray, Drop] 
 def _one_after_another(machines: np.ndarray, times: np.ndarray) -> bool:
     """Whether the machines are really stretches of time, as the experiments on one rig are."""
     changes = np.count_nonzero(np.diff(machines[np.argsort(times, kind="stable")]))
-    return bool(changes < 1.5 * len(np.unique(machines)))
+    return bool(changes < RUNS_A_MACHINE * len(np.unique(machines)))
 
 
 def _spread_in_time(times: np.ndarray, classes: np.ndarray, share: float) -> bool:
-    """Whether the latest rows, and the folds before them, each get a fair part of the two largest classes."""
+    """Whether the latest rows, and the folds before them, each get a fair part of the two largest classes.
+
+    A fair part for the test is over a third of `share`, and under `share` plus a third.
+    """
     try:
         test = hold_out_latest(times, share)
         folds = make_folds(classes[~test], None, times[~test], FOLDS, SAMPLE_SEED)
@@ -247,7 +254,7 @@ def _in_words(roles: Roles, why: str) -> str:
         what += f" Intervals count machines, by '{roles.group}'."
     if not why or roles.split == "rows":
         return f"{what} {why}".strip()
-    off = ["--group none"] * roles.by_machine + ["--time none"] * roles.by_time
+    off = [option for option, used in (("--group none", roles.by_machine), ("--time none", roles.by_time)) if used]
     return f"{what} {why} {' with '.join(off)} turns this off."
 
 

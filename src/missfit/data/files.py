@@ -1,7 +1,5 @@
 """Files as files: found, fingerprinted, and written whole and safe to open in a spreadsheet."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import json
@@ -21,20 +19,21 @@ _FORMULA = r"^(?:[=@\t\r]|[+-].*[^\d.eE])"
 
 
 def readable(path: str | Path) -> Path:
+    """`path`, if it is a file. Raises InputError otherwise."""
     if not Path(path).is_file():
-        raise InputError(
-            f"{path} is a folder, not a table." if Path(path).is_dir() else f"The file {path} does not exist."
-        )
+        problem = f"{path} is a folder, not a table." if Path(path).is_dir() else f"The file {path} does not exist."
+        raise InputError(problem)
     return Path(path)
 
 
 def file_digest(path: Path) -> str:
+    """The SHA-256 of the file at `path`, in hexadecimal."""
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def digest(*parts: Any) -> str:
-    """A short name for plain values, by their content."""
+    """A name of 32 hexadecimal digits for `parts`, which are plain JSON values, by their content."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
@@ -51,7 +50,10 @@ def atomically(path: Path) -> Iterator[Path]:
 
 
 def write_csv(frame: pd.DataFrame, to: Path | IO[str], header: bool = True) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Write `frame` to the path or stream `to`, with its `header` or without.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
     safe = frame.copy(deep=False)
     for name, kind in frame.dtypes.items():
         if kind.kind == "O":
@@ -73,9 +75,10 @@ def _plain(value: Any) -> Any:
 
 
 def write_json(value: Any, path: Path) -> None:
-    """Strict JSON: a figure that is not defined becomes null."""
+    """Write `value`, which may hold arrays, to `path` as strict JSON: a figure that is not defined becomes null."""
     path.write_text(json.dumps(_plain(value), indent=1, ensure_ascii=False), encoding="utf-8")
 
 
 def read_json(path: Path) -> Any:
+    """The value in the JSON file at `path`."""
     return json.loads(path.read_text(encoding="utf-8"))

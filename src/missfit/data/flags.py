@@ -1,7 +1,5 @@
 """Columns that are either set or blank, such as an alarm. Their blanks are readings, not gaps."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import chdtrc
 

@@ -1,7 +1,5 @@
 """The target's classes: which there are, which is the failure, and how the user spells them."""
 
-from __future__ import annotations
-
 import difflib
 import re
 from dataclasses import dataclass
@@ -13,18 +11,24 @@ from missfit.data.cells import key
 from missfit.errors import InputError, listed
 
 MOST_CLASSES = 100
+MOST_SLIPS = 5
+SLIP_SHARE = 0.02
+"""Rows outside the two largest classes may be slips if they are at most so many, or at most this share."""
 LEAST_LIKENESS = 0.7
 """The share of letters that a slip has in common with its label. `fail` and `failure` have 0.73."""
 
 
 @dataclass(frozen=True)
 class Labels:
+    """The name of the target column, and the names of its classes."""
+
     target: str
     names: tuple[str, ...]
     """A class's code is its place here. Of two classes, the positive one comes second."""
 
     @property
     def binary(self) -> bool:
+        """Whether there are two classes."""
         return len(self.names) == 2
 
     @property
@@ -37,7 +41,10 @@ class Labels:
         return np.array(self.names, dtype=object)
 
     def encode(self, labels: pd.Series, where: str | None) -> np.ndarray:
-        """Codes, with -1 for no label. An unknown label is an error in `where`; with None, it counts as no label."""
+        """The class code of each of `labels`, with -1 for no label.
+
+        An unknown label raises an InputError that names the table `where`; if that is None, it counts as no label.
+        """
         known = {key(name): code for code, name in enumerate(self.names)}
         rows, distinct = pd.factorize(labels)
         if where is not None and (unknown := [label for label in distinct if key(label) not in known]):
@@ -73,20 +80,24 @@ def _alike(one: str, other: str) -> bool:
 def _check_spelling(target: str, counts: pd.Series) -> None:
     """Stop a few slips of the hand from turning two classes into more."""
     strays = counts.iloc[2:]
-    if strays.sum() > max(5, 0.02 * counts.sum()):
+    if strays.sum() > max(MOST_SLIPS, SLIP_SHARE * counts.sum()):
         return
     for name, count in strays.items():
         found = f"The label '{name}' in '{target}'"
         if like := next((usual for usual in counts.index[:2] if _alike(key(name), key(usual))), None):
-            raise InputError(
-                f"{found} ({count} rows) looks like a misspelling of '{like}'. Mend it, or rename that class."
-            )
+            advice = "Mend it, or rename that class"
+            raise InputError(f"{found} ({count} rows) looks like a misspelling of '{like}'. {advice}.")
         if strays.max() == 1 and not name.isdigit():
             raise InputError(f"{found} has one row. Mend its spelling or remove the row.")
 
 
 def find_labels(labels: pd.Series, positive: str | None) -> Labels:
-    target, counts = str(labels.name), _class_counts(labels)
+    """The classes in the column `labels`. Of two, the failure is `positive`, or else the rarer.
+
+    Raises InputError for one class, too many, a likely misspelling, or a `positive` that does not fit.
+    """
+    target = str(labels.name)
+    counts = _class_counts(labels)
     if len(counts) < 2:
         raise InputError(f"The target '{target}' has only one class, '{counts.index[0]}'. A classifier needs two.")
     if len(counts) > MOST_CLASSES:

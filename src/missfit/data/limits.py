@@ -13,10 +13,12 @@ LIMITS = {
 
 
 def check_limit(file: str, what: str, amount: int) -> None:
+    """Raise InputError if `amount` is over the limit on `what`, a key of LIMITS. The message names `file`."""
     if amount > LIMITS[what]:
         raise InputError(f"{file} is over the limit of {LIMITS[what]:,} {what}. Use a part of it.")
 
 
 def check_size(file: str, rows: int, columns: int, size: int) -> None:
+    """Raise InputError if `file`, of `rows` x `columns` and `size` bytes unpacked, is too large to train on."""
     for what, amount in (("rows", rows), ("cells", rows * columns), ("bytes unpacked", size)):
         check_limit(file, what, amount)

@@ -1,7 +1,5 @@
 """Columns that may name a row's machine, whether in text or in numbers."""
 
-from __future__ import annotations
-
 import itertools
 from dataclasses import dataclass
 
@@ -25,20 +23,20 @@ TELLING_SENSORS = 3
 
 
 def machine_names(column: pd.Series) -> pd.Series:
-    """As text, so that a machine is the same whether its number was read as one or not."""
+    """`column` as lower-case text, so that a machine is the same whether its number was read as one or not."""
     if column.dtype.kind == "f":
         column = column.map("{:.17g}".format, na_action="ignore")
     return column.astype("str").str.casefold()
 
 
 def machine_codes(column: pd.Series) -> np.ndarray:
-    """A number for each row's machine. A row without a name is a machine of its own."""
+    """A number for each row's machine, from the names in `column`. A row without a name is a machine of its own."""
     codes = pd.factorize(column if column.dtype.kind == "f" else machine_names(column))[0]
     return np.where(codes < 0, codes.max() + 1 + np.arange(len(codes)), codes)
 
 
 def may_name_machines(column: pd.Series) -> bool:
-    """Text or numbers, mostly filled in, of which most values repeat and none takes over."""
+    """Whether `column` is mostly filled in, with values of which most repeat and none takes over."""
     if column.count() < len(column) / 2:
         return False
     counts = column.value_counts().to_numpy()
@@ -54,7 +52,7 @@ def counts_up(column: pd.Series) -> bool:
 
 
 def derived_names(frame: pd.DataFrame) -> pd.DataFrame:
-    """Names that no one column holds: a site with its unit number, or the `P017` of the identifier `P017-03`."""
+    """Columns of names that no one column of `frame` holds: a site with its unit number, or the `P017` of `P017-03`."""
     sample = frame.iloc[sample_rows(len(frame), SURVEYED_ROWS)]
     variety, found = sample.nunique(), {}
     few = [name for name in variety.index[variety.between(2, MOST_CATEGORIES)] if counts_up(sample[name])]
@@ -100,7 +98,7 @@ def _unordered_share(traits: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
 
 def likenesses(frame: pd.DataFrame, columns: list[str], sensors: list[str], failed: np.ndarray) -> list[Likeness]:
-    """The likeness of each of `columns`, the highest first."""
+    """The likeness of each of the `columns` of `frame`, in `sensors` and in the mask `failed`; the highest first."""
     if not columns:
         return []
     rows = sample_rows(len(frame), SCREENED_ROWS)

@@ -1,7 +1,5 @@
 """Readings such as -999 that a logger writes in place of a gap."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The origin and unit in which a column keeps its varying digits as float32, which has only seven."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 

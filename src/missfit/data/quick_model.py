@@ -1,8 +1,7 @@
 """A small boosted model, scored under two splits to see whether one of them flatters."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -10,27 +9,14 @@ import pandas as pd
 from missfit.data.splits import Fold
 
 TREES = 30
+BINS = 64
+PARAMETERS = {"objective": "binary:logistic", "learning_rate": 0.3, "max_depth": 5, "max_bin": BINS, "nthread": 1}
 COLUMNS_A_TREE = 16
 SMALLEST_DROP = 0.03
 """A stricter split must lose this much AUC, or a third as much and treble the share of pairs ranked wrongly."""
 STANDARD_ERRORS = 4.0
 """The drop must also be this far beyond what chance gives on independent rows. The error leaves out the
 chance in training, hence the wide margin."""
-
-
-def _scores(values: np.ndarray, failed: np.ndarray, fit: np.ndarray, held: np.ndarray) -> np.ndarray:
-    import xgboost
-
-    parameters = {
-        "objective": "binary:logistic",
-        "learning_rate": 0.3,
-        "max_depth": 5,
-        "max_bin": 64,
-        "colsample_bytree": min(1.0, COLUMNS_A_TREE / values.shape[1]),
-        "nthread": 1,
-    }
-    matrix = xgboost.QuantileDMatrix(values[fit], failed[fit], max_bin=parameters["max_bin"], nthread=1)
-    return xgboost.train(parameters, matrix, TREES).inplace_predict(values[held])
 
 
 def _placements(scores: np.ndarray, failed: np.ndarray) -> np.ndarray:
@@ -44,10 +30,14 @@ def _placements(scores: np.ndarray, failed: np.ndarray) -> np.ndarray:
 
 
 def out_of_fold(values: np.ndarray, failed: np.ndarray, folds: list[Fold]) -> np.ndarray:
-    """The quick model's score for each row, from the fold that holds it out."""
+    """For each row of `values` (rows x columns), its score for `failed` from the one of `folds` that holds it out."""
+    import xgboost
+
+    parameters = PARAMETERS | {"colsample_bytree": min(1.0, COLUMNS_A_TREE / values.shape[1])}
     scores = np.zeros(len(failed))
     for fit, held in folds:
-        scores[held] = _scores(values, failed, fit, held)
+        matrix = xgboost.QuantileDMatrix(values[fit], failed[fit], max_bin=BINS, nthread=1)
+        scores[held] = xgboost.train(parameters, matrix, TREES).inplace_predict(values[held])
     return scores
 
 
@@ -60,8 +50,8 @@ class Drop:
     standard_error: float
 
     @classmethod
-    def of(cls, loose: np.ndarray, strict: np.ndarray, failed: np.ndarray, parts: list[np.ndarray]) -> Drop:
-        """From the rows' scores under the two. Rows are ranked within each of `parts`."""
+    def of(cls, loose: np.ndarray, strict: np.ndarray, failed: np.ndarray, parts: list[np.ndarray]) -> Self:
+        """The drop from the rows' `loose` scores for `failed` to their `strict` ones, ranked within `parts`."""
         loose, strict = loose.copy(), strict.copy()
         for rows in parts:
             loose[rows] = _placements(loose[rows], failed[rows])

@@ -29,10 +29,14 @@ _SIGNATURES: dict[bytes, type[Source]] = {
     rb"(?is).*[\r\n][ \t]*@attribute\s": ArffSource,
 }
 _SIGNATURE_BYTES = 2**17
+_REASON_LENGTH = 200
+"""A library's error message is cut to so many characters."""
 
 
 @dataclass(frozen=True)
 class Table:
+    """A file's rows as numbers and text, and what reading them showed."""
+
     frame: pd.DataFrame
     too_large: dict[str, int] = field(default_factory=dict)
     """Cells such as `inf` and `1e39`, by column. They are gaps in the frame."""
@@ -48,7 +52,10 @@ def typed(
     place: Callable[[int], str],
     unused: Collection[str] = (),
 ) -> Table:
-    """Columns not in `numeric` get the type that their cells show. A bad cell makes an `unused` one text."""
+    """The table of `columns`, read under `notation`. `numeric` says which hold numbers; the others' cells decide.
+
+    A bad cell makes an `unused` column text. Elsewhere it raises an InputError, in which `place` names its row.
+    """
 
     def convert(name: str) -> tuple[np.ndarray | pd.Series, int]:
         column = columns[name]
@@ -73,6 +80,7 @@ def typed(
 
 
 def find_column(name: str, names: Sequence[str], where: str) -> str:
+    """`name`, as `names` spell it. If it is not there, raises an InputError that names the table `where`."""
     found = cells.match_names([name], names)
     if not found:
         raise InputError(f"{where} has no column '{name}'. {nearest_names(name, filter(None, names))}")
@@ -81,17 +89,20 @@ def find_column(name: str, names: Sequence[str], where: str) -> str:
 
 @contextlib.contextmanager
 def naming_damage(path: Path) -> Iterator[None]:
-    """Turns the libraries' errors on a damaged file into ours."""
+    """A block in which the libraries' errors on the damaged file `path` become InputError."""
     try:
         yield
     except (pa.ArrowException, zipfile.BadZipFile, zlib.error, EOFError, OSError, UnicodeError) as error:
-        raise InputError(f"{path.name} cannot be read: {str(error).splitlines()[0][:200]}") from None
+        raise InputError(f"{path.name} cannot be read: {str(error).splitlines()[0][:_REASON_LENGTH]}") from None
 
 
 def open_source(
     path: Path, wanted: Sequence[str], text: Sequence[str], notation: Notation, encoding: str | None, streaming: bool
 ) -> Source:
-    """The table in a file of any format, under the header that holds most of the `wanted` names."""
+    """The table at `path`, of any format, under the header that holds most of the `wanted` names.
+
+    The other arguments are those of `Source`. Raises InputError if the file or its header cannot be used.
+    """
     with naming_damage(readable(path)), unpacked(path) as stream:
         head = stream.read(_SIGNATURE_BYTES).replace(b"\0", b"")
         kind = next((kind for signature, kind in _SIGNATURES.items() if re.match(signature, head)), DelimitedSource)
@@ -111,10 +122,11 @@ def read_labelled(
     encoding: str | None = None,
     asked: Collection[str] = (),
 ) -> Table:
-    """The rows that have a label. Without a target, it is the column `class`, or else the last; it comes last.
+    """The rows at `path` that have a label. Without a `target`, it is the column `class`, or the last; it comes last.
 
     `text` names columns to read as text; `numeric` gives a test file the training file's names and types.
-    A frame's index of numbers is left out, unless one of these or `asked` names it.
+    A frame's index of numbers is left out, unless one of these or `asked` names it. `unused` tells the columns
+    whose bad cells do not matter.
     """
     wanted = [target] if target else []
     source = open_source(path, wanted, [*text, *wanted], notation, encoding, streaming=False)

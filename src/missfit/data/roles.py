@@ -1,7 +1,5 @@
 """Which columns are sensors, and which are dates, identifiers or left out on request."""
 
-from __future__ import annotations
-
 import fnmatch
 from dataclasses import dataclass
 from typing import Literal
@@ -16,6 +14,10 @@ from missfit.settings import DataSettings
 
 IDENTIFIER, DATE, IGNORED, GROUP, TIME = "an identifier", "a date", "ignored on request", "the group", "the time"
 SplitKind = Literal["rows", "machines", "time", "time in each class", "machines in time"]
+FEW_CATEGORIES = 15
+"""Text with no more values than this is a category, however short the table."""
+LARGEST_MACHINE = 0.25
+"""No machine has more than this share of the rows."""
 
 
 @dataclass(frozen=True)
@@ -48,35 +50,35 @@ def _text_role(column: pd.Series) -> str | None:
     if holds_dates(column) or holds_times_of_day(column):
         return DATE
     distinct = column.nunique()
-    return IDENTIFIER if distinct > MOST_CATEGORIES or distinct > max(15, column.count() / 2) else None
+    return IDENTIFIER if distinct > MOST_CATEGORIES or distinct > max(FEW_CATEGORIES, column.count() / 2) else None
 
 
 def _names_machines(column: pd.Series) -> bool:
     """An identifier, as against a remarks column: mostly filled in, and with no value that takes over."""
-    return column.notna().mean() >= 0.5 and column.value_counts().iloc[0] <= len(column) / 4
+    return column.notna().mean() >= 0.5 and column.value_counts().iloc[0] <= LARGEST_MACHINE * len(column)
 
 
 def column_named(setting: str | None) -> str | None:
-    """The column that `group` or `time` names; `none` names no column."""
+    """The column that a `group` or `time` setting names; None if `setting` is empty or `none`."""
     return None if not setting or setting.lower() == "none" else setting
 
 
 def text_columns(settings: DataSettings) -> list[str]:
-    """Columns that are read as text, whatever they hold."""
+    """The columns that `settings` have read as text, whatever they hold."""
     return [*settings.categorical, *filter(None, [column_named(settings.group)])]
 
 
 def is_ignored(name: str, settings: DataSettings) -> bool:
-    """Whether the user has left this column out, by name or by pattern."""
-    return key(name) in map(key, settings.ignore) or any(
-        fnmatch.fnmatchcase(name, each) for each in settings.ignore_matching
-    )
+    """Whether `settings` leave the column `name` out, by name or by pattern."""
+    by_name = key(name) in map(key, settings.ignore)
+    return by_name or any(fnmatch.fnmatchcase(name, each) for each in settings.ignore_matching)
 
 
 def assign_roles(frame: pd.DataFrame, settings: DataSettings) -> Roles:
-    """The roles that the settings and the look of the columns give. `dependence.choose_split` completes them.
+    """The roles that `settings` and the look of `frame` give its columns. `dependence.choose_split` completes them.
 
     Where the settings name no group, the first identifier that repeats stands in its place.
+    Raises InputError if a named column is absent, or no sensor is left.
     """
     names = list(frame.columns)
 

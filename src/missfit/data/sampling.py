@@ -1,7 +1,5 @@
 """Samples of rows, for work that need not see them all."""
 
-from __future__ import annotations
-
 import numpy as np
 
 SAMPLE_SEED = 0
@@ -18,7 +16,10 @@ def sample_rows(count: int, most: int) -> np.ndarray | slice:
 
 
 def thin(codes: np.ndarray, most: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """At most about `most` rows, sparing small classes, and the number of rows that each stands for."""
+    """The places of at most about `most` rows, drawn by `rng`, and the number of rows that each stands for.
+
+    `codes` holds the rows' classes. Small classes are spared.
+    """
     counts = np.bincount(codes)
     if len(codes) <= most:
         return np.arange(len(codes)), np.ones(len(codes))

@@ -1,12 +1,11 @@
 """The columns that a model reads, and the one way in which a DataFrame becomes its matrix."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -17,10 +16,12 @@ from missfit.data.flags import BLANK, follows_the_label, is_flag
 from missfit.data.markers import find_markers, is_customary
 from missfit.data.precision import find_scales
 from missfit.data.sampling import sample_rows
-from missfit.errors import InputError, listed
+from missfit.errors import FEW_NAMES, InputError, listed
 
 SURVEYED_ROWS = 10_000
 """Markers and scales are found in a sample of this size."""
+FEWEST_SURVEYED = 100
+"""A column with fewer readings in that sample is surveyed whole."""
 ROWS_AT_ONCE = 512
 """A frame lies column by column and the matrix row by row. This many rows are turned within the processor's cache."""
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d{1,3})?")
@@ -52,23 +53,25 @@ class Schema:
     """Origin and unit, for the columns whose digits float32 would lose: the matrix holds (x - origin) / unit."""
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, codes: np.ndarray, notation: Notation, with_markers: bool = True) -> Schema:
-        """From the training rows, as numbers (float64) and text, and their class codes."""
+    def of(cls, frame: pd.DataFrame, codes: np.ndarray, notation: Notation, with_markers: bool = True) -> Self:
+        """The schema of the training rows `frame`, as float64 and text, whose classes are `codes`.
+
+        Only `with_markers` does it look for readings that stand for a gap.
+        """
         categories, markers, readings = {}, {}, {}
         sample = sample_rows(len(frame), SURVEYED_ROWS)
         for name, column in frame.items():
             if column.dtype.kind != "f":
                 categories[name] = _categories(column)
                 continue
-            rows = sample if column.iloc[sample].count() >= SURVEYED_ROWS / 100 else slice(None)
+            rows = sample if column.iloc[sample].count() >= FEWEST_SURVEYED else slice(None)
             values = column.to_numpy()[rows]
             distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
             # An odd number that goes with one class is a reading, such as a valve at its stop.
             far = find_markers(distinct, counts) if with_markers else ()
-            if found := tuple(
-                each for each in far if is_customary(each) or not follows_the_label(values == each, codes[rows])
-            ):
-                markers[name] = found
+            found = [each for each in far if is_customary(each) or not follows_the_label(values == each, codes[rows])]
+            if found:
+                markers[name] = tuple(found)
                 distinct = distinct[~np.isin(distinct, found)]
             readings[name] = distinct
         one_value = [name for name, values in (categories | readings).items() if len(values) == 1]
@@ -105,16 +108,16 @@ class Schema:
             notes.append(f"These columns are either set or blank, so a blank is no gap in them: {listed(flags)}.")
         return notes
 
-    def select(self, columns: Sequence[int] | np.ndarray) -> Schema:
-        """The schema of the columns at these places."""
+    def select(self, columns: Sequence[int] | np.ndarray) -> Self:
+        """The schema of the columns at the places `columns`."""
         names = tuple(self.names[at] for at in columns)
         categories = {name: self.categories[name] for name in names if name in self.categories}
         markers = {name: self.markers[name] for name in names if name in self.markers}
         scales = {name: self.scales[name] for name in names if name in self.scales}
-        return Schema(names, categories, self.notation, markers, scales)
+        return replace(self, names=names, categories=categories, markers=markers, scales=scales)
 
     def shown(self, name: str, value: float) -> str:
-        """A value of the matrix, as the user's table has it."""
+        """A `value` of the matrix in the column `name`, as the user's table has it."""
         if name in self.categories:
             return self.categories[name][int(value)] or "blank"
         origin, unit = self.scales.get(name, (0.0, 1.0))
@@ -168,11 +171,14 @@ class Schema:
                     values[:, at] = self._rescaled(name, block[:, source])
 
     def encode(self, frame: pd.DataFrame, dtype: type = np.float32) -> np.ndarray:
-        """Rows x columns. Absent columns, unseen categories, markers and values too large to use all become NaN."""
+        """`frame` as rows x columns of `dtype`. Absent columns, unseen categories, markers and huge values are NaN.
+
+        Raises InputError if it has none of the columns, one of them twice, or text where a number belongs.
+        """
         given = [str(name) for name in frame.columns.tolist()]
         found = cells.match_names(self.names, given)
         if not found:
-            raise InputError(f"The rows have none of the model's columns ({listed(self.names, 4)}).")
+            raise InputError(f"The rows have none of the model's columns ({listed(self.names, FEW_NAMES)}).")
         if len(set(given)) < len(given) and (twice := [name for name in found if given.count(name) > 1]):
             raise InputError(f"The rows have two columns named '{twice[0]}'.")
         values: np.ndarray = np.empty((len(frame), len(self.names)), dtype)

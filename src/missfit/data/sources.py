@@ -1,7 +1,5 @@
 """What every file format shares: unpacking, decoding, and a table's cells in batches."""
 
-from __future__ import annotations
-
 import codecs
 import gzip
 import io
@@ -31,7 +29,7 @@ codecs.register_error("missfit.nul", lambda error: ("\0", error.end))
 
 
 def unpacked(path: Path) -> IO[bytes]:
-    """The bytes of a plain file, of a .gz, or of the one table in a .zip."""
+    """An open stream of the bytes at `path`: of a plain file, of a .gz, or of the one table in a .zip."""
     if path.suffix.lower() == ".gz":
         return gzip.open(path)  # type: ignore[return-value]
     if path.suffix.lower() != ".zip":
@@ -87,30 +85,30 @@ class Source(ABC):
         """The cells, and a last column with each row's number for `place`. Text in `numeric` may come as numbers."""
 
     def place(self, number: int) -> str:
-        """Where the user finds a row."""
+        """Where the user finds the row that `batches` gave this `number`."""
         return f"line {number}"
 
     def places(self, table: pa.Table) -> Callable[[int], str]:
-        """The file and place of each of a batch's rows."""
+        """A function from a row's place in the batch `table` to its file and place in words."""
         return lambda at: f"{self.path.name}, {self.place(table.columns[-1][at].as_py())}"
 
     def note(self, text: str) -> None:
-        """Tell the user, once, though a file may be read twice."""
+        """Add `text` to the notes for the user: once, though a file may be read twice."""
         if (note := f"{self.path.name}: {text}.") not in self.notes:
             self.notes.append(note)
 
     def left_out(self, what: str, numbers: Sequence[int] | np.ndarray) -> None:
-        """Note the rows that are not read, if there are any."""
+        """Note that the rows with these `numbers`, if any, are not read, and `what` they are."""
         if len(numbers):
             self.note(f"left out {len(numbers)} {what}, from {self.place(numbers[0])}")
 
     def without(self, table: pa.Table, rows: np.ndarray, what: str) -> pa.Table:
-        """A batch less the rows of a mask, which are noted."""
+        """The batch `table` less the mask `rows`, which are noted as `what`."""
         self.left_out(what, table.columns[-1].to_numpy()[rows])
         return table.filter(~rows) if rows.any() else table
 
     def rows_of(self, table: pa.Table, keep_blank: bool = False) -> pa.Table:
-        """A batch less its blank rows, and less the repeats of the header where files were joined."""
+        """The batch `table` less the header's repeats, where files were joined, and blank rows, unless `keep_blank`."""
         if self.has_spacers and not keep_blank and (blank := _rows_like(table, [""] * len(self.names))).any():
             table = table.filter(~blank)
         return self.without(table, _rows_like(table, self.names), "repeat(s) of the header")

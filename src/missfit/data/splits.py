@@ -1,7 +1,5 @@
 """Which rows are held out, which form each fold, and which are resampled together."""
 
-from __future__ import annotations
-
 import warnings
 
 import numpy as np
@@ -19,13 +17,13 @@ STRETCHES = 12
 
 
 def within_class(times: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """How far through its own class each row stands in time, from 0 to under 1."""
+    """How far through its own one of `classes` each row stands by `times`, from 0 to under 1."""
     by_class = pd.Series(times).groupby(classes)
     return ((by_class.rank() - 0.5) / by_class.transform("size")).to_numpy()
 
 
 def hold_out_latest(times: np.ndarray, share: float) -> np.ndarray:
-    """Whether each row is a test row. Equal times go together."""
+    """Whether each row is in the latest `share` of `times`. Equal times go together; if all are, raises InputError."""
     start = np.quantile(times, 1 - share, method="higher")
     test = times >= start if start > times.min() else times > start
     if not test.any():
@@ -34,9 +32,11 @@ def hold_out_latest(times: np.ndarray, share: float) -> np.ndarray:
 
 
 def hold_out(hashes: np.ndarray, classes: np.ndarray, share: float) -> np.ndarray:
-    """A row's side depends on its own hash alone, so it stays there when the table grows. Equal hashes go together.
+    """Whether each row is a test row, as about `share` of them are. Equal `hashes` go together.
 
-    The exception is a small class that chance would leave with under half, or over twice, its share of test hashes.
+    A row's side depends on its own hash alone, so it stays there when the table grows. The exception is a small one
+    of `classes` that chance would leave with under half, or over twice, its share of test hashes.
+    Raises InputError if a side would be empty.
     """
     draw = (hashes >> np.uint64(11)) / 2.0**53
     test = draw < share
@@ -56,7 +56,7 @@ def hold_out(hashes: np.ndarray, classes: np.ndarray, share: float) -> np.ndarra
 
 
 def shuffled_folds(codes: np.ndarray, groups: np.ndarray | None, count: int, seed: int) -> list[Fold]:
-    """Folds of whole groups, stratified by the rarest class that each group holds."""
+    """Up to `count` folds of whole `groups`, shuffled by `seed` and stratified by each group's rarest of `codes`."""
     from sklearn.model_selection import KFold, StratifiedKFold
 
     units = np.arange(len(codes)) if groups is None else pd.factorize(groups)[0]
@@ -70,7 +70,7 @@ def shuffled_folds(codes: np.ndarray, groups: np.ndarray | None, count: int, see
 
 
 def forward_folds(times: np.ndarray, count: int) -> list[Fold]:
-    """Folds that each score one stretch of time, and learn from all that came before it."""
+    """`count` folds that each score one stretch of `times`, and learn from all that came before it."""
     edges = np.quantile(times, np.linspace(0, 1, count + 2)[1:-1], method="higher")
     stretch = np.searchsorted(edges, times, side="right")
     return [(np.flatnonzero(stretch < at), np.flatnonzero(stretch == at)) for at in range(1, count + 1)]
@@ -87,7 +87,10 @@ def usable_folds(
 def make_folds(
     codes: np.ndarray, groups: np.ndarray | None, times: np.ndarray | None, wanted: int, seed: int
 ) -> list[Fold]:
-    """The folds of a search: fewer than `wanted` if the second largest class has fewer rows or groups."""
+    """As `usable_folds`, but fewer than `wanted` if the second largest class has fewer rows or groups.
+
+    Raises InputError unless the folds score two classes.
+    """
     units = np.arange(len(codes)) if groups is None or times is not None else groups
     sizes = sorted(len(np.unique(units[codes == code])) for code in np.unique(codes))
     count = min(wanted, sizes[-2] if len(sizes) > 1 else 0)
@@ -102,7 +105,10 @@ def make_folds(
 
 
 def independent_units(groups: np.ndarray | None, times: np.ndarray | None) -> np.ndarray | None:
-    """What a bootstrap draws whole: machines, or in a log without enough of them, stretches of time. None is rows."""
+    """A number for each row, by which a bootstrap draws rows together; None if it draws them singly.
+
+    The units are `groups`, or in a log with too few of those, stretches of `times`.
+    """
     if times is None or (groups is not None and len(np.unique(groups)) >= FEWEST_RESAMPLED):
         return groups
     return np.floor(within_class(times, np.zeros(len(times), int)) * STRETCHES).astype(int)

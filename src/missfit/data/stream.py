@@ -13,7 +13,11 @@ from missfit.errors import InputError
 
 
 class Stream:
-    """`numeric` lists the model's columns. Those in `extra` come along as they are, where the file has them."""
+    """The file at `path`, as pairs of a frame of the model's columns and a dict of the `extra` ones that it has.
+
+    `numeric` says, for each of the model's columns, whether it holds numbers. Extra columns come along as they are.
+    `names` lists the file's columns, and `absent` the model's that it lacks.
+    """
 
     def __init__(
         self,

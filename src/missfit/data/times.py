@@ -1,7 +1,5 @@
 """Dates and times: knowing a column of them, and reading it as numbers."""
 
-from __future__ import annotations
-
 import re
 import warnings
 
@@ -70,7 +68,10 @@ def ticks(column: pd.Series) -> bool:
 
 
 def moments(column: pd.Series) -> np.ndarray:
-    """Each row's time as a number: seconds since 1970 for dates, and other numbers as they are. A gap comes first."""
+    """Each time in `column` as a number: seconds since 1970 for dates, other numbers as they are. A gap comes first.
+
+    Raises InputError for a date that cannot be read, or whose order depends on whether the day comes first.
+    """
     if column.hasnans and column.count():
         known = moments(column.dropna())
         times = np.full(len(column), known.min())

@@ -69,6 +69,7 @@ class ParquetSource(Source):
                 yield pa.table(batch), sum(map(np.asarray, sizes), np.zeros(len(batch), int))
 
     def batches(self, numeric: Collection[int]) -> Iterator[pa.Table]:
+        """Batches of bounded size, in the file's own types. `numeric` is not needed."""
         first = 1
         for table, sizes in self._measured():
             for part in table.to_batches(max(1, _BATCH_BYTES // sizes.max(initial=1))):
@@ -76,6 +77,7 @@ class ParquetSource(Source):
                 first += len(part)
 
     def place(self, number: int) -> str:
+        """The row of this `number`, in words. The first is 1."""
         return f"row {number}"
 
 
@@ -145,10 +147,12 @@ class WorkbookSource(Source):
         return pc.coalesce(texts, pc.replace_substring(cells.as_text(numbers), ".", self.notation.mark))
 
     def batches(self, numeric: Collection[int]) -> Iterator[pa.Table]:
+        """One batch of all the sheets that are read. `numeric` is not needed."""
         columns = [self._typed(column) for _, column in self._frame.items()]
         yield pa.table([*columns, np.arange(len(self._frame))], names=[*self.names, ""])
 
     def place(self, number: int) -> str:
+        """The sheet and row of the batch's row `number`, in words."""
         sheet, row = self._frame.index[number]
         return f"sheet '{sheet}', row {row + 1}"
 
@@ -189,6 +193,7 @@ class ArffSource(Source):
                 yield line
 
     def batches(self, numeric: Collection[int]) -> Iterator[pa.Table]:
+        """Batches of bounded size, in the attributes' types. `numeric` is not needed. They can be read only once."""
         with self._naming_the_line():
             while rows := list(itertools.islice(self._rows, BATCH_CELLS // len(self._types))):
                 yield pa.table([*map(pa.array, zip(*rows, strict=True), self._types)], names=[*self.names, ""])

@@ -1,7 +1,5 @@
 """Figures that follow from a confusion table, whose rows are true classes and whose columns are decisions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,17 +9,20 @@ from missfit.metrics.detection import signal_detection
 
 @dataclass(frozen=True)
 class Costs:
+    """What one false alarm and one miss cost."""
+
     false_alarm: float = 1.0
     miss: float = 1.0
 
     def of(self, table: np.ndarray) -> np.ndarray:
-        """Works on a stack of tables too. With more than two classes, each error counts 1."""
+        """The cost of a confusion `table`, or of each in a stack. With more than two classes, an error costs 1."""
         if table.shape[-1] == 2:
             return self.false_alarm * table[..., 0, 1] + self.miss * table[..., 1, 0]
         return table.sum(axis=(-1, -2)) - np.trace(table, axis1=-1, axis2=-2)
 
 
 def confusion(codes: np.ndarray, decided: np.ndarray, classes: int, weights: np.ndarray | None = None) -> np.ndarray:
+    """Classes x classes: the rows' `weights`, or their number, by true class `codes` and by `decided` class."""
     return np.bincount(codes * classes + decided, weights, classes**2).reshape(classes, classes).astype(float)
 
 
@@ -30,7 +31,7 @@ def _share(above: np.ndarray, below: np.ndarray) -> np.ndarray:
 
 
 def mcc(table: np.ndarray) -> np.ndarray:
-    """Matthews' correlation for any number of classes; 0 where a side has one class. Works on a stack of tables."""
+    """Matthews' correlation of a confusion `table` of any size, or of each in a stack; 0 where a side has one class."""
     true, decided = table.sum(axis=-1), table.sum(axis=-2)
     total = true.sum(axis=-1)
     covariance = np.trace(table, axis1=-1, axis2=-2) * total - (true * decided).sum(axis=-1)
@@ -39,7 +40,10 @@ def mcc(table: np.ndarray) -> np.ndarray:
 
 
 def table_scores(table: np.ndarray, costs: Costs) -> dict[str, float]:
-    """For two classes, of the positive one; for more, macro averages and no signal detection."""
+    """The figures of a confusion `table` under `costs`, by name.
+
+    For two classes they are of the positive one; for more, macro averages and no signal detection.
+    """
     right, true, decided = table.diagonal(), table.sum(axis=1), table.sum(axis=0)
     judged = [1] if len(table) == 2 else np.flatnonzero(true + decided)
     scores = {

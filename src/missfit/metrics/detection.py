@@ -1,7 +1,5 @@
 """Signal detection: the textbook figures, and the ones that the sorted-missing-percentage paper's tables hold."""
 
-from __future__ import annotations
-
 import math
 
 from scipy.special import ndtri
@@ -19,6 +17,11 @@ def _ratio(above: float, below: float) -> float:
 
 
 def signal_detection(tp: float, fp: float, fn: float, tn: float, cost_fp: float, cost_fn: float) -> dict[str, float]:
+    """The figures by name, from a confusion table's four counts and the costs of a false alarm and a miss.
+
+    With H and F the z-scores of the hit and false alarm rates: d' = H - F, criterion = -(H + F) / 2 and
+    beta = exp(d' * criterion). A rate of 0 or 1 is moved inward by half a row. The paper's xc is -(H + d') / 2.
+    """
     hit, false_alarm = _z(tp, tp + fn), _z(fp, fp + tn)
     d_prime, criterion = hit - false_alarm, -(hit + false_alarm) / 2
     paper_xc = -(hit + d_prime) / 2

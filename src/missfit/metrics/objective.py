@@ -1,8 +1,7 @@
 """What the user wants of a decision, and the threshold that serves it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.special import expit, logit, softmax
@@ -14,18 +13,30 @@ from missfit.settings import GridSettings
 BLUR = 0.4
 """Choices are made on decisions blurred by this much in log-odds. With few failures, the hard cost jumps by a whole
 miss when one row crosses the threshold, and a search would chase those jumps."""
+LEAST_PROBABILITY = 1e-12
+"""Probabilities stay this far from 0 and 1, so that their log-odds are finite."""
+ROUNDING = 1e-9
+"""A difference this small is taken for rounding error."""
+WIDEST_ODDS = 12
+BANDS_A_UNIT = 10
+"""The thresholds tried for MCC lie within so many log-odds of zero, with so many to each unit."""
 
 
 def blurred_decisions(proba: np.ndarray, threshold: float) -> np.ndarray:
-    """Each row's share in each decision."""
-    proba = np.clip(np.nan_to_num(proba), 1e-12, 1 - 1e-12)
+    """Rows x classes: each row's share in each decision, from `proba` (rows x classes).
+
+    Of two classes, the share flagged is expit((logit(p) - logit(threshold)) / BLUR). Of more, the shares are
+    softmax(log(p) / BLUR).
+    """
+    proba = np.clip(np.nan_to_num(proba), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     if proba.shape[1] > 2:
         return softmax(np.log(proba) / BLUR, axis=1)
-    flagged = expit((logit(proba[:, 1]) - logit(np.clip(threshold, 1e-12, 1 - 1e-12))) / BLUR)
+    flagged = expit((logit(proba[:, 1]) - logit(np.clip(threshold, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))) / BLUR)
     return np.column_stack([1 - flagged, flagged])
 
 
 def blurred_table(codes: np.ndarray, proba: np.ndarray, threshold: float, weights: np.ndarray) -> np.ndarray:
+    """The confusion table (classes x classes) of `blurred_decisions`, for rows with these `codes` and `weights`."""
     shares = blurred_decisions(proba, threshold)
     return np.column_stack([np.bincount(codes, weights * share, proba.shape[1]) for share in shares.T])
 
@@ -39,20 +50,23 @@ class Objective:
     max_alarm_rate: float | None = None
 
     @classmethod
-    def of(cls, settings: GridSettings) -> Objective:
+    def of(cls, settings: GridSettings) -> Self:
+        """The objective that the costs and limits in `settings` state."""
         costs = Costs(settings.cost_fp, settings.cost_fn) if settings.cost_fp and settings.cost_fn else None
         return cls(costs, settings.min_recall, settings.max_alarm_rate)
 
     @property
     def costs(self) -> Costs:
+        """The given costs, or else 1 for each error."""
         return self.given or Costs()
 
     @property
     def name(self) -> str:
+        """What `loss` measures, in words."""
         return "cost per row" if self.given else "1 - MCC"
 
     def loss(self, table: np.ndarray) -> float:
-        """Lower is better."""
+        """The cost per row of a confusion `table`, or 1 - MCC without costs. Lower is better."""
         return float(self.given.of(table) / table.sum() if self.given else 1 - mcc(table))
 
     def breach(self, table: np.ndarray) -> float:
@@ -63,16 +77,20 @@ class Objective:
 
     def _best_mcc(self, codes: np.ndarray, proba: np.ndarray, weights: np.ndarray) -> float:
         # Rows are pooled in narrow bands of log-odds, so that one product tries every candidate.
-        odds = logit(np.clip(np.nan_to_num(proba[:, 1]), 1e-9, 1 - 1e-9))
-        centres = np.linspace(-12, 12, 241)
-        band = np.clip(np.rint(odds * 10 + 120), 0, 240).astype(int)
-        pooled = np.bincount(codes * 241 + band, weights, 2 * 241).reshape(2, 241)
+        odds = logit(np.clip(np.nan_to_num(proba[:, 1]), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
+        centres = np.linspace(-WIDEST_ODDS, WIDEST_ODDS, 2 * WIDEST_ODDS * BANDS_A_UNIT + 1)
+        band = np.clip(np.rint(odds * BANDS_A_UNIT + len(centres) // 2), 0, len(centres) - 1).astype(int)
+        pooled = np.bincount(codes * len(centres) + band, weights, 2 * len(centres)).reshape(2, -1)
         candidates = centres[band.min() : band.max() + 1]
         flagged = expit((centres - candidates[:, None]) / BLUR) @ pooled.T
         return float(expit(candidates[mcc(np.stack([pooled.sum(axis=1) - flagged, flagged], axis=-1)).argmax()]))
 
     def threshold(self, codes: np.ndarray, proba: np.ndarray, weights: np.ndarray, undamaged: np.ndarray) -> float:
-        """From calibrated out-of-fold probabilities. Limits bind on undamaged rows, the alarm rate last."""
+        """The probability from which to flag a row, given calibrated out-of-fold `proba` (rows x classes).
+
+        With costs it is false_alarm / (false_alarm + miss), and without, the best for MCC on `codes` and `weights`.
+        Limits bind on the rows of the mask `undamaged`, the alarm rate last. More than two classes get 1/2.
+        """
         if proba.shape[1] > 2:
             return 0.5
         if self.given:
@@ -83,7 +101,7 @@ class Objective:
             ranking = Ranking(codes[undamaged] == 1, proba[undamaged, 1])
             hits, alarms = (counts[1:] for counts in ranking.flagged(weights[undamaged]))
             if self.min_recall:
-                threshold = min(threshold, ranking.thresholds[np.argmax(hits >= self.min_recall * hits[-1] - 1e-9)])
+                threshold = min(threshold, ranking.thresholds[np.argmax(hits >= self.min_recall * hits[-1] - ROUNDING)])
             if self.max_alarm_rate and (over := hits + alarms > self.max_alarm_rate * (hits + alarms)[-1]).any():
-                threshold = max(threshold, ranking.thresholds[over.argmax()] * (1 + 1e-9))
+                threshold = max(threshold, ranking.thresholds[over.argmax()] * (1 + ROUNDING))
         return float(threshold)

@@ -1,6 +1,4 @@
-"""Injected gaps. Each mechanism returns the cells to lose, `share` of them on average."""
-
-from __future__ import annotations
+"""Injected gaps. A mechanism takes rows x columns, and draws from `rng` the cells to lose: `share` on average."""
 
 from collections.abc import Callable
 
@@ -11,15 +9,17 @@ Mechanism = Callable[[np.ndarray, float, np.random.Generator], np.ndarray]
 
 
 def random_cells(values: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    """A mask like `values`, in which each cell is lost with the chance `share`."""
     return rng.random(values.shape, dtype=np.float32) < share
 
 
 def uneven_cells(values: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
-    """Each row at its own rate, from nothing to twice the share: outages of every size."""
+    """A mask like `values`, with each row at its own rate, from nothing to twice `share`: outages of every size."""
     return rng.random(values.shape, dtype=np.float32) < rng.uniform(0, 2 * share, (len(values), 1))
 
 
 def dead_sensors(values: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    """A mask like `values`, in which `share` of the columns, on average, are lost in every row."""
     width = values.shape[1]
     return np.broadcast_to(rng.permutation(width) < int(share * width + rng.random()), values.shape)
 
@@ -34,7 +34,7 @@ def _high_values(drivers: np.ndarray, shape: tuple[int, ...], share: float, rng:
 
 
 def by_other_column(values: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
-    """Missing at random: one column stays whole, and rows in which it is high lose the others more often."""
+    """A mask like `values`, missing at random: one column stays whole, and rows where it is high lose more."""
     width = values.shape[1]
     driver = rng.integers(width)
     lost = _high_values(values[:, [driver]], values.shape, min(1, share * width / max(width - 1, 1)), rng)
@@ -43,7 +43,7 @@ def by_other_column(values: np.ndarray, share: float, rng: np.random.Generator) 
 
 
 def by_own_value(values: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
-    """Missing not at random: the higher a reading, the likelier its loss."""
+    """A mask like `values`, missing not at random: the higher a reading, the likelier its loss."""
     return _high_values(values, values.shape, share, rng)
 
 
@@ -56,4 +56,5 @@ MECHANISMS: dict[str, Mechanism] = {
 
 
 def damage(values: np.ndarray, mechanism: Mechanism, share: float, rng: np.random.Generator) -> np.ndarray:
+    """A copy of `values` (rows x columns), with NaN in the `share` of cells that `mechanism` draws from `rng`."""
     return np.where(mechanism(values, share, rng), np.nan, values)

@@ -1,28 +1,36 @@
 """The imbalance ratio (IR), and the check of whether a column's gaps depend on the class."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, xlogy
 
+HIGH_RATIO = 9
+MODERATE_RATIO = 1.5
+
 
 def imbalance_ratio(counts: np.ndarray, overall: np.ndarray) -> np.ndarray:
-    """Negatives over positives; with more classes, the largest class overall over the smallest."""
+    """Negatives over positives in `counts` (classes, or classes x columns).
+
+    With more than two classes, it is the class that is largest in `overall` over the one that is smallest.
+    """
     major, minor = (0, 1) if len(overall) == 2 else (overall.argmax(), overall.argmin())
     with np.errstate(divide="ignore", invalid="ignore"):
         return counts[major] / counts[minor]
 
 
 def imbalance_level(ratio: float) -> str:
+    """`high`, `moderate` or `low`, for an imbalance `ratio` either way round."""
     ratio = max(ratio, 1 / ratio)
-    return "high" if ratio >= 9 else "moderate" if ratio >= 1.5 else "low"
+    return "high" if ratio >= HIGH_RATIO else "moderate" if ratio >= MODERATE_RATIO else "low"
 
 
 def chi_squares(present: np.ndarray, totals: np.ndarray) -> dict[str, np.ndarray]:
-    """Tests of side x present/absent, without continuity correction. `present` is sides x columns."""
+    """For each column, Pearson's and the likelihood-ratio statistic of side x present/absent, and their p-values.
+
+    `present` is sides x columns, and `totals` counts each side's rows. There is no continuity correction.
+    """
     observed = np.stack([present, totals[:, None] - present]).astype(float)
     expected = observed.sum(axis=1, keepdims=True) * totals[:, None] / totals.sum()
     expected[expected == 0] = 1e-300
@@ -38,7 +46,10 @@ def chi_squares(present: np.ndarray, totals: np.ndarray) -> dict[str, np.ndarray
 
 
 def ir_check(gaps: np.ndarray, codes: np.ndarray, names: Sequence[str], classes: int) -> pd.DataFrame:
-    """For each column, the IR among the rows that have it, and the factor by which that is off the overall IR."""
+    """A row for each column: the IR among the rows that have it, its factor off the overall IR, and `chi_squares`.
+
+    `gaps` is rows x `names`, and `codes` gives each row one of `classes` classes.
+    """
     totals = np.bincount(codes, minlength=classes)
     order = np.argsort(totals)
     absent = np.zeros((classes, len(names)), int)

@@ -1,14 +1,20 @@
 """Gap patterns: which there are, which sensors go missing together, and how unfamiliar a row's pattern is."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from missfit.data.sampling import sample_rows
 
 BLOCK_ROWS = 20_000
+FEWEST_SHARED = 5
+SHARED_GAPS = 0.8
+"""Two columns are linked if they share at least so many gaps, and this share of those that either has."""
+EVEN_SHARE = 0.25
+"""This much of the columns' weight is spread evenly, and the rest goes by importance."""
+WHOLE_WEIGHT = 2**20
+"""The weights sum to about this, so that float32 adds them exactly."""
 COMMON = 0.005
 """A pattern in under this share of training rows is not familiar: seen again, it is more likely an outage."""
 FAMILIAR = 0.02
@@ -16,7 +22,7 @@ FAMILIAR = 0.02
 
 
 def distinct_patterns(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct rows of a boolean matrix, each row's place among them, and their counts."""
+    """The distinct rows of the mask `gaps` (rows x columns), each row's place among them, and their counts."""
     packed = np.ascontiguousarray(np.packbits(gaps, axis=1))
     keys = packed.view(f"V{packed.shape[1]}").ravel()
     _, first, place, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
@@ -24,24 +30,26 @@ def distinct_patterns(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
 
 
 def rows_by_pattern(gaps: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each distinct row of the mask `gaps` (rows x columns), with the places of the rows that have it."""
     patterns, place, counts = distinct_patterns(gaps)
     return list(zip(patterns, np.split(np.argsort(place, kind="stable"), np.cumsum(counts)[:-1]), strict=True))
 
 
 def commonest_patterns(gaps: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `most` distinct rows of the mask `gaps` (rows x columns), commonest first, and their counts."""
     patterns, _, counts = distinct_patterns(gaps)
     top = np.argsort(-counts, kind="stable")[:most]
     return patterns[top], counts[top]
 
 
 def blocks(gaps: np.ndarray) -> list[np.ndarray]:
-    """Sets of two or more columns linked by sharing at least 80% of their gaps."""
+    """The places of each set of two or more columns that go missing together in the mask `gaps` (rows x columns)."""
     from scipy.sparse.csgraph import connected_components
 
     sample = gaps[sample_rows(len(gaps), BLOCK_ROWS)].astype(np.float32)
     both = sample.T @ sample
     either = np.add.outer(both.diagonal(), both.diagonal()) - both
-    count, block = connected_components((both >= 5) & (both >= 0.8 * either), directed=False)
+    count, block = connected_components((both >= FEWEST_SHARED) & (both >= SHARED_GAPS * either), directed=False)
     return [columns for at in range(count) if len(columns := np.flatnonzero(block == at)) > 1]
 
 
@@ -55,13 +63,16 @@ class KnownPatterns:
     familiar: float = FAMILIAR
 
     @classmethod
-    def of(cls, gaps: np.ndarray, importance: np.ndarray) -> KnownPatterns:
-        share = 0.25 / len(importance) + 0.75 * importance / max(importance.sum(), 1e-12)
+    def of(cls, gaps: np.ndarray, importance: np.ndarray) -> Self:
+        """The common patterns of the mask `gaps` (rows x columns), with columns weighted mostly by `importance`."""
+        share = EVEN_SHARE / len(importance) + (1 - EVEN_SHARE) * importance / max(importance.sum(), 1e-12)
         patterns, counts = commonest_patterns(gaps, round(1 / COMMON))
-        return cls(patterns[counts >= min(counts[0], COMMON * len(gaps))], np.ceil(share * 2**20).astype(np.float32))
+        weights = np.ceil(share * WHOLE_WEIGHT).astype(np.float32)
+        return cls(patterns[counts >= min(counts[0], COMMON * len(gaps))], weights)
 
     def novelty(self, gaps: np.ndarray) -> np.ndarray:
-        """From 0 to 1: the weighted share of columns in which a row differs from the nearest known pattern."""
-        known, (distinct, place, _) = self.patterns * self.weights, distinct_patterns(gaps)
+        """For each row of `gaps`, the weighted share of columns in which it differs from the nearest known pattern."""
+        known = self.patterns * self.weights
+        distinct, place, _ = distinct_patterns(gaps)
         distances = distinct.astype(np.float32) @ (self.weights - 2 * known).T + known.sum(axis=1)
         return distances.min(axis=1).astype(float)[place] / float(self.weights.sum())

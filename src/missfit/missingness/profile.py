@@ -1,7 +1,5 @@
 """The profile of a training table: missing shares, invariants, imbalance and the cutoff groups."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,11 +11,17 @@ from missfit.errors import InputError, listed
 from missfit.missingness.columns import kept_columns, varies
 from missfit.missingness.imbalance import chi_squares, imbalance_level, imbalance_ratio, ir_check
 
+CHANCE = 0.01
+"""The level of a test, over all columns together."""
+SHARE_DIFFERENCE = 0.05
+"""Missing shares that differ by less than this agree, however many rows there are."""
 BINS = {">30%": (0.3, np.inf), "20-30%": (0.2, 0.3), "10-20%": (0.1, 0.2), "5-10%": (0.05, 0.1)}
 
 
 @dataclass(frozen=True)
 class Profile:
+    """A table's classes and gaps. `groups` lists the columns that each cutoff keeps."""
+
     rows: int
     classes: dict[str, int]
     imbalance_ratio: float
@@ -29,16 +33,18 @@ class Profile:
 
     @property
     def bins(self) -> dict[str, list[str]]:
+        """The columns whose missing share lies in each of BINS."""
         shares = self.missing
         return {name: list(shares.index[(shares >= low) & (shares < high)]) for name, (low, high) in BINS.items()}
 
     @property
     def informative_gaps(self) -> list[str]:
         """Columns whose gaps depend on the class, at 1% over all columns together."""
-        found = self.ir_check[self.ir_check["likelihood_ratio_p"] < 0.01 / len(self.ir_check)]
+        found = self.ir_check[self.ir_check["likelihood_ratio_p"] < CHANCE / len(self.ir_check)]
         return list(found.sort_values("likelihood_ratio", ascending=False)["column"])
 
     def summary(self) -> dict[str, Any]:
+        """The profile as plain values for JSON, less the IR check's table."""
         return {
             "rows": self.rows,
             "classes": self.classes,
@@ -53,9 +59,12 @@ class Profile:
 
 
 def profile(data: Dataset, cutoffs: dict[str, float]) -> Profile:
-    names, gaps = data.schema.names, np.isnan(data.values)
+    """The profile of `data`, with a group of columns for each of the named `cutoffs`."""
+    names = data.schema.names
+    gaps = np.isnan(data.values)
     counts = np.bincount(data.codes, minlength=len(data.labels.names))
-    checked, varying = ir_check(gaps, data.codes, names, len(counts)), varies(data.values)
+    checked = ir_check(gaps, data.codes, names, len(counts))
+    varying = varies(data.values)
     missing = (len(gaps) - checked["present"].to_numpy()) / len(gaps)
     return Profile(
         rows=len(gaps),
@@ -69,14 +78,17 @@ def profile(data: Dataset, cutoffs: dict[str, float]) -> Profile:
 
 
 def gap_agreement(train: Profile, test: Profile) -> pd.DataFrame:
-    """Gaps disagree where the shares differ by 5 points or more, and by more than chance (1% over all columns)."""
+    """A row for each column: its missing shares in `train` and `test`, a p-value, and whether they agree.
+
+    They disagree where they differ by SHARE_DIFFERENCE or more, and by more than chance.
+    """
     present = np.array([side.ir_check["present"] for side in (train, test)])
     totals = np.array([train.rows, test.rows])
-    shares, p = 1 - present / totals[:, None], chi_squares(present, totals)["pearson_p"]
-    agree = (np.abs(shares[0] - shares[1]) < 0.05) | (p >= 0.01 / len(p))
-    return pd.DataFrame(
-        {"column": train.ir_check["column"], "train": shares[0], "test": shares[1], "p": p, "agree": agree}
-    )
+    shares = 1 - present / totals[:, None]
+    p = chi_squares(present, totals)["pearson_p"]
+    agree = (np.abs(shares[0] - shares[1]) < SHARE_DIFFERENCE) | (p >= CHANCE / len(p))
+    columns = train.ir_check["column"]
+    return pd.DataFrame({"column": columns, "train": shares[0], "test": shares[1], "p": p, "agree": agree})
 
 
 def without_failed_ir_checks(split: Split, factor: float) -> Split:
@@ -87,10 +99,7 @@ def without_failed_ir_checks(split: Split, factor: float) -> Split:
     sensors = [name for name in spec.roles.sensors if name not in failed]
     if not sensors:
         raise InputError(f"Every column's imbalance ratio is off by more than max_ir_factor, {factor}.")
-    roles = replace(
-        spec.roles,
-        sensors=sensors,
-        left_out=spec.roles.left_out | dict.fromkeys(failed, "failed the IR check"),
-    )
+    left_out = spec.roles.left_out | dict.fromkeys(failed, "failed the IR check")
+    roles = replace(spec.roles, sensors=sensors, left_out=left_out)
     notes = spec.notes + ([f"Left out of the model (failed the IR check): {listed(failed)}."] if failed else [])
     return replace(split, spec=replace(spec, roles=roles, notes=notes))

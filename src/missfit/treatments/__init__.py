@@ -9,6 +9,12 @@ from missfit.treatments.ignoring import CompleteCaseClassifier, NativeClassifier
 from missfit.treatments.imputers import MeanImputer, MedianImputer, NearestImputer
 from missfit.treatments.regression import RegressionImputer
 
+NEAREST_CELLS = 100_000
+"""The largest table on which the search tries `nearest` unasked."""
+REDUCED_ROWS = 2_000
+REDUCED_COLUMNS = 5
+"""The same for `reduced`, of which an outage asks 2 ** columns models."""
+
 
 @dataclass(frozen=True)
 class Treatment:
@@ -44,7 +50,7 @@ TREATMENTS = {
     "median": Treatment(MedianImputer),
     "nearest": Treatment(
         NearestImputer,
-        searched=lambda rows, columns: rows * columns <= 100_000,
+        searched=lambda rows, columns: rows * columns <= NEAREST_CELLS,
         most_rows=2_000,
         holds_rows=True,
         slow_to_score=True,
@@ -58,7 +64,7 @@ TREATMENTS = {
     ),
     "reduced": Treatment(
         ReducedClassifier,
-        searched=lambda rows, columns: columns <= 5 and rows <= 2_000,  # an outage asks for 2 ** columns models
+        searched=lambda rows, columns: columns <= REDUCED_COLUMNS and rows <= REDUCED_ROWS,
         learns_from_masked=False,
         holds_rows=True,
         slow_to_score=True,

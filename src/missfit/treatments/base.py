@@ -79,7 +79,19 @@ class TableEstimator(BaseEstimator):
 class Imputer(TransformerMixin, TableEstimator):
     """Fills every gap and drops no column. A table with categories comes back as a DataFrame of those categories.
 
-    With `add_indicator`, a 0/1 column follows for each column that had a gap in training.
+    Parameters
+    ----------
+    add_indicator : bool, default=False
+        Whether a 0/1 column follows for each column that had a gap in training.
+
+    Attributes
+    ----------
+    indicated_ : ndarray
+        The places of the columns that get an indicator.
+    categories_ : dict
+        The values of each categorical column, commonest first, by its place.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
     """
 
     add_indicator: bool = False
@@ -174,7 +186,7 @@ class Classifier(ClassifierMixin, TableEstimator):
 
 
 def fitted(classifier: Classifier, rows: Rows) -> Classifier:
-    """The classifier, fitted on encoded rows."""
+    """`classifier` itself, once fitted on the encoded `rows`."""
     return classifier.fit(rows.values, rows.codes, sample_weight=rows.weights, classes=np.arange(rows.classes))
 
 

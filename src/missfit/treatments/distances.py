@@ -1,9 +1,8 @@
 """Distances between rows with gaps, on the columns that both have."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -22,7 +21,8 @@ class Neighbourhood:
     """Squared distances are rounded, so that rows which tie in exact arithmetic tie here too, in any batch."""
 
     @classmethod
-    def of(cls, values: np.ndarray, categorical: np.ndarray, by_range: bool) -> Neighbourhood:
+    def of(cls, values: np.ndarray, categorical: np.ndarray, by_range: bool) -> Self:
+        """From the training `values` (rows x columns) and the mask `categorical`; `by_range` scales each to 1."""
         low, high = (np.nan_to_num(end.reduce(values, axis=0)).astype(float) for end in (np.fmin, np.fmax))
         scale = np.divide(1, high - low, out=np.zeros(len(low)), where=high > low) if by_range else np.ones(len(low))
         return cls(values, categorical, (low + high) / 2, np.where(categorical, 0, scale))
@@ -32,7 +32,10 @@ class Neighbourhood:
         return np.where(present, (values - self.centre) * self.scale, 0), present.astype(float)
 
     def squared_distances(self, queries: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-        """Slices of queries x training rows, scaled up from the shared columns to all; infinite with none shared."""
+        """Slices of `queries` (rows x columns), each with its squared distances: slice x training rows.
+
+        They are scaled up from the shared columns to all, and infinite with none shared.
+        """
         known, known_present = self._scaled(self.values)
         complete, width = bool(known_present.all()), known.shape[1]
         step = max(1, CELLS_AT_ONCE // len(known))

@@ -1,7 +1,5 @@
 """Treatments that invent no values: they wrap a classifier, and leave gaps out or hand them over."""
 
-from __future__ import annotations
-
 import copy
 from dataclasses import dataclass
 from typing import Any, Self
@@ -21,7 +19,22 @@ from missfit.treatments.matrix import Rows, filled, typical
 
 @dataclass(repr=False, eq=False)
 class Wrapper(Classifier):
-    """Wraps `estimator`, which may be any scikit-learn classifier."""
+    """The base of treatments that wrap a classifier.
+
+    Parameters
+    ----------
+    estimator : classifier, default=None
+        Any scikit-learn classifier. None is logistic regression on scaled columns.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (classes,)
+        The labels, in the order of `predict_proba`.
+    categories_ : dict
+        The values of each categorical column, commonest first, by its place.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    """
 
     estimator: Any = None
 
@@ -43,10 +56,28 @@ class Wrapper(Classifier):
 
 
 class NativeClassifier(Wrapper):
-    """The classifier takes the gaps; by default, a decision tree.
+    """Hands the gaps to a classifier that takes them.
 
     A tree sends a gap that training never showed down an arbitrary side, as if it were a high or a low reading.
     So gaps in a column that was complete in training get its median, unless the classifier skips gaps.
+
+    Parameters
+    ----------
+    estimator : classifier, default=None
+        A scikit-learn classifier that takes NaN; `fit` raises InputError for another. None is a decision tree.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        The fitted classifier.
+    fills_ : ndarray of shape (columns,)
+        Those medians, and NaN for the columns whose gaps are handed over.
+    classes_ : ndarray of shape (classes,)
+        The labels, in the order of `predict_proba`.
+    categories_ : dict
+        The values of each categorical column, commonest first, by its place.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
     """
 
     def _default(self) -> Any:
@@ -67,9 +98,28 @@ class NativeClassifier(Wrapper):
 
 
 class CompleteCaseClassifier(Wrapper):
-    """Learns from rows without gaps, and scores only those; by default, by logistic regression.
+    """Learns from rows without gaps, and scores only those.
 
-    Any other row's probabilities are NaN, and `predict` gives it the first class. Empty columns are not counted.
+    Any other row's probabilities are NaN, and `predict` gives it the first class. `fit` raises InputError unless
+    the complete rows hold two classes.
+
+    Parameters
+    ----------
+    estimator : classifier, default=None
+        Any scikit-learn classifier. None is logistic regression on scaled columns.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        The fitted classifier.
+    columns_ : ndarray
+        The places of the columns that count: those that were not empty in training.
+    classes_ : ndarray of shape (classes,)
+        The labels, in the order of `predict_proba`.
+    categories_ : dict
+        The values of each categorical column, commonest first, by its place.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
     """
 
     def _fit(self, rows: Rows) -> None:
@@ -82,7 +132,8 @@ class CompleteCaseClassifier(Wrapper):
         self.estimator_ = fitted(self._fresh(), rows)
 
     def _predict_proba(self, values: np.ndarray) -> np.ndarray:
-        values, proba = values[:, self.columns_], np.full((len(values), len(self.classes_)), np.nan)
+        values = values[:, self.columns_]
+        proba = np.full((len(values), len(self.classes_)), np.nan)
         if (complete := ~np.isnan(values).any(axis=1)).any():
             proba[complete] = self.estimator_.predict_proba(values[complete])
         return proba
@@ -92,9 +143,30 @@ class CompleteCaseClassifier(Wrapper):
 class ReducedClassifier(Wrapper):
     """One classifier a gap pattern, trained on first use from the training rows that have all of its columns.
 
-    If those rows hold fewer than `min_rows` outside their commonest class (or fewer than training does, if that is
-    less), the pattern gives up its most often missing columns until they do. With no column left, the answer is the
-    class shares. The last `max_models` models are kept. The default classifier is logistic regression.
+    Parameters
+    ----------
+    estimator : classifier, default=None
+        Any scikit-learn classifier. None is logistic regression on scaled columns.
+    min_rows : int, default=5
+        If those rows hold fewer than this outside their commonest class (or fewer than training does, if that is
+        less), the pattern gives up its most often missing columns until they hold enough.
+    max_models : int, default=256
+        How many of the last used classifiers are kept.
+
+    Attributes
+    ----------
+    rows_ : Rows
+        The training rows.
+    models_ : dict
+        The classifiers that are kept. They are not pickled.
+    prior_ : ndarray of shape (classes,)
+        The class shares, which are the answer for a row with no column left.
+    classes_ : ndarray of shape (classes,)
+        The labels, in the order of `predict_proba`.
+    categories_ : dict
+        The values of each categorical column, commonest first, by its place.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
     """
 
     min_rows: int = 5

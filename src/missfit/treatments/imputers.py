@@ -1,7 +1,5 @@
 """Treatments that fill a gap with a typical value, or with a neighbour's."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from missfit.treatments.base import Imputer
@@ -10,7 +8,24 @@ from missfit.treatments.matrix import filled, typical
 
 
 class MeanImputer(Imputer):
-    """The training mean, or the commonest category."""
+    """Fills a gap with the training mean, or the commonest category.
+
+    Parameters
+    ----------
+    add_indicator : bool, default=False
+        Whether a 0/1 column follows for each column that had a gap in training.
+
+    Attributes
+    ----------
+    fills_ : ndarray of shape (columns,)
+        Each column's fill; for a category, its code.
+    indicated_ : ndarray
+        The places of the columns that get an indicator.
+    categories_ : dict
+        The values of each categorical column, commonest first, by its place.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    """
 
     _median = False
 
@@ -22,15 +37,48 @@ class MeanImputer(Imputer):
 
 
 class MedianImputer(MeanImputer):
-    """The training median, or the commonest category."""
+    """Fills a gap with the training median, or the commonest category.
+
+    Parameters
+    ----------
+    add_indicator : bool, default=False
+        Whether a 0/1 column follows for each column that had a gap in training.
+
+    Attributes
+    ----------
+    fills_ : ndarray of shape (columns,)
+        Each column's fill; for a category, its code.
+    indicated_ : ndarray
+        The places of the columns that get an indicator.
+    categories_ : dict
+        The values of each categorical column, commonest first, by its place.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    """
 
     _median = True
 
 
 class NearestImputer(Imputer):
-    """The value in the nearest training row that has it, by Euclidean distance on shared, range-scaled columns.
+    """Fills a gap from the nearest training row that has it, by Euclidean distance on shared, range-scaled columns.
 
-    A row that shares no column with any such row gets the mean.
+    Parameters
+    ----------
+    add_indicator : bool, default=False
+        Whether a 0/1 column follows for each column that had a gap in training.
+
+    Attributes
+    ----------
+    donors_ : Neighbourhood
+        The training rows.
+    fills_ : ndarray of shape (columns,)
+        The mean or commonest category, for a row that shares no column with any donor.
+    indicated_ : ndarray
+        The places of the columns that get an indicator.
+    categories_ : dict
+        The values of each categorical column, commonest first, by its place.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
     """
 
     def _fit(self, values: np.ndarray, categorical: np.ndarray) -> None:
@@ -38,9 +86,9 @@ class NearestImputer(Imputer):
         self.fills_ = typical(values, categorical)
 
     def _transform(self, values: np.ndarray) -> np.ndarray:
-        result, gaps = filled(values, self.fills_), np.isnan(values)
-        donors = self.donors_.values
-        lacking = np.isnan(donors)
+        result = filled(values, self.fills_)
+        gaps = np.isnan(values)
+        lacking = np.isnan(self.donors_.values)
         incomplete = np.flatnonzero(gaps.any(axis=1))
         for part, distances in self.donors_.squared_distances(values[incomplete]):
             rows = incomplete[part]
@@ -51,5 +99,5 @@ class NearestImputer(Imputer):
                 again = lacking[nearest, column]
                 nearest[again] = np.where(lacking[:, column], np.inf, distances[asking[again]]).argmin(axis=1)
                 found = np.isfinite(distances[asking, nearest]) & ~lacking[nearest, column]
-                result[rows[asking[found]], column] = donors[nearest[found], column]
+                result[rows[asking[found]], column] = self.donors_.values[nearest[found], column]
         return result

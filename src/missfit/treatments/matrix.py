@@ -1,8 +1,7 @@
 """Encoded rows, and the operations on them that treatments and classifiers share."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -18,19 +17,19 @@ class Rows:
     classes: int
     weights: np.ndarray | None = None
 
-    def take(self, rows: np.ndarray) -> Rows:
+    def take(self, rows: np.ndarray) -> Self:
         """The rows at these places, or under this mask."""
         weights = None if self.weights is None else self.weights[rows]
-        return Rows(self.values[rows], self.codes[rows], self.classes, weights)
+        return replace(self, values=self.values[rows], codes=self.codes[rows], weights=weights)
 
-    def holding(self, values: np.ndarray) -> Rows:
-        """The same rows with this matrix."""
-        return Rows(values, self.codes, self.classes, self.weights)
+    def holding(self, values: np.ndarray) -> Self:
+        """The same rows, with the matrix `values` in place of theirs."""
+        return replace(self, values=values)
 
-    def weighted(self, factor: np.ndarray | float) -> Rows:
+    def weighted(self, factor: np.ndarray | float) -> Self:
         """The same rows, with their weights multiplied by `factor`."""
         weights = np.ones(len(self.codes)) if self.weights is None else self.weights
-        return Rows(self.values, self.codes, self.classes, weights * factor)
+        return replace(self, weights=weights * factor)
 
     @property
     def counts(self) -> np.ndarray:
@@ -52,19 +51,20 @@ class OneHot:
     levels: np.ndarray
 
     @classmethod
-    def of(cls, values: np.ndarray, categorical: np.ndarray, both_of_two: bool = False) -> OneHot:
+    def of(cls, values: np.ndarray, categorical: np.ndarray, both_of_two: bool = False) -> Self:
+        """The coding of the `categorical` columns of `values`. Two categories get one column, unless `both_of_two`."""
         sources: list[int] = []
         levels: list[float] = []
         for column in np.flatnonzero(categorical):
             seen, counts = np.unique(values[~np.isnan(values[:, column]), column], return_counts=True)
-            commonest = seen[
-                np.argsort(-counts, kind="stable")[: 1 if len(seen) == 2 and not both_of_two else MOST_CATEGORIES]
-            ]
+            most = 1 if len(seen) == 2 and not both_of_two else MOST_CATEGORIES
+            commonest = seen[np.argsort(-counts, kind="stable")[:most]]
             levels += commonest.tolist() or [0.0]
             sources += [int(column)] * (len(levels) - len(sources))
         return cls(np.flatnonzero(~categorical), np.array(sources, int), np.array(levels))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
+        """`values` (rows x columns) as rows x (numeric columns, then levels)."""
         if not len(self.sources):
             return values
         codes = values[:, self.sources]
@@ -72,7 +72,7 @@ class OneHot:
 
 
 def typical(values: np.ndarray, categorical: np.ndarray | bool = False, median: bool = False) -> np.ndarray:
-    """Each column's mean or median, or where it is `categorical`, its commonest code; 0 for an empty column."""
+    """For each column of `values`, its mean or `median`, or if it is `categorical`, its commonest code; 0 if empty."""
     present = ~np.isnan(values)
     counts, columns = present.sum(axis=0), np.arange(values.shape[1])
     if median:
@@ -86,4 +86,5 @@ def typical(values: np.ndarray, categorical: np.ndarray | bool = False, median: 
 
 
 def filled(values: np.ndarray, fills: np.ndarray) -> np.ndarray:
+    """A copy of `values` (rows x columns) with `fills` in its gaps: one for each column, or one for each cell."""
     return np.where(np.isnan(values), fills.astype(values.dtype), values)

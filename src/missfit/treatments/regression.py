@@ -4,8 +4,6 @@ The least-squares fit of the absent columns on the present ones is the condition
 P, absent columns m and present columns o, it solves P[m, m] x = -P[m, o] z[o]. So no pattern needs a fit of its own.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -22,20 +20,29 @@ GRADIENT_STEPS = 12
 WELL_CONDITIONED = 0.01
 """The ridge from which those few steps are enough."""
 FIT_CELLS = 2_000_000
+"""A larger table is sampled down to this many cells."""
+PADDING = 4
+"""Systems are padded to a multiple of this size, so that more of them are solved at once."""
+CELLS_AT_ONCE = 2**19
+ROWS_AT_ONCE = 256
+"""Few enough for conjugate gradients to stay in the processor's cache."""
+CONVERGED = 1e-4
+"""Expectation-maximisation ends when no covariance of the scaled columns moves by this much."""
+LEAST_RIDGE = 1e-9
 
 
 def _systems(precision: np.ndarray, gaps: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Rows with about as many gaps, their absent columns, and P[m, m]. Short lists are padded with dummy columns."""
     width, counts = len(precision), gaps.sum(axis=1)
-    sizes = np.where(counts <= 2, counts, -(-counts // 4) * 4)
-    padded = np.eye(width + 4)
+    sizes = np.where(counts <= 2, counts, -(-counts // PADDING) * PADDING)
+    padded = np.eye(width + PADDING)
     padded[:width, :width] = precision
     for size in np.unique(sizes[sizes > 0]):
         alike = np.flatnonzero(sizes == size)
-        for rows in np.array_split(alike, min(len(alike), 1 + len(alike) * size**2 // 2**19)):
-            wanted = np.hstack([gaps[rows], np.arange(4) < (size - counts[rows])[:, None]])
+        for rows in np.array_split(alike, min(len(alike), 1 + len(alike) * size**2 // CELLS_AT_ONCE)):
+            wanted = np.hstack([gaps[rows], np.arange(PADDING) < (size - counts[rows])[:, None]])
             columns = np.nonzero(wanted)[1].reshape(len(rows), size)
-            yield rows, columns, padded.take(columns[:, :, None] * (width + 4) + columns[:, None, :])
+            yield rows, columns, padded.take(columns[:, :, None] * (width + PADDING) + columns[:, None, :])
 
 
 def _by_gradients(precision: np.ndarray, gaps: np.ndarray, residual: np.ndarray, steps: int) -> np.ndarray:
@@ -50,46 +57,74 @@ def _by_gradients(precision: np.ndarray, gaps: np.ndarray, residual: np.ndarray,
         solution += step * direction
         image *= step
         residual -= image
-        size, before = np.einsum("ij,ij->i", residual, residual), size
+        before = size
+        size = np.einsum("ij,ij->i", residual, residual)
         direction *= (size / (before + 1e-300))[:, None]
         direction += residual
     return solution
 
 
 def conditional_means(precision: np.ndarray, centred: np.ndarray, exact_up_to: int, steps: int) -> np.ndarray:
+    """`centred` (rows x columns) with each gap at its Gaussian mean, given `precision` (columns x columns).
+
+    Rows with more than `exact_up_to` gaps are solved by so many `steps` of conjugate gradients.
+    """
     gaps = np.isnan(centred)
-    result = np.zeros((len(centred), len(precision) + 4))
-    known = result[:, :-4]
+    result = np.zeros((len(centred), len(precision) + PADDING))
+    known = result[:, :-PADDING]
     np.copyto(known, centred, where=~gaps)
     target = np.zeros_like(result)
-    np.matmul(known, -precision, out=target[:, :-4])
+    np.matmul(known, -precision, out=target[:, :-PADDING])
     many = gaps.sum(axis=1) > exact_up_to
     for rows, columns, matrices in _systems(precision, gaps & ~many[:, None]):
         place = (rows[:, None], columns)
         result[place] = np.linalg.solve(matrices, target[place][..., None])[..., 0]
-    for start in range(0, many.sum(), 256):  # small enough to stay in the processor's cache
-        rows = np.flatnonzero(many)[start : start + 256]
-        known[rows] += _by_gradients(precision, gaps[rows], target[rows, :-4], steps)
+    for start in range(0, many.sum(), ROWS_AT_ONCE):
+        rows = np.flatnonzero(many)[start : start + ROWS_AT_ONCE]
+        known[rows] += _by_gradients(precision, gaps[rows], target[rows, :-PADDING], steps)
     return known
 
 
 def _uncertainty(precision: np.ndarray, patterns: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The summed covariance of the filled values about the true ones. Without it, filling inflates correlations."""
-    width = len(precision) + 4
+    width = len(precision) + PADDING
     total = np.zeros(width**2)
     for rows, columns, matrices in _systems(precision, patterns):
         cells = columns[:, :, None] * width + columns[:, None, :]
         total += np.bincount(cells.ravel(), (np.linalg.inv(matrices) * counts[rows, None, None]).ravel(), width**2)
-    return total.reshape(width, width)[:-4, :-4]
+    return total.reshape(width, width)[:-PADDING, :-PADDING]
 
 
 @dataclass(repr=False, eq=False)
 class RegressionImputer(Imputer):
-    """A linear fit of each absent column on the columns that the row has.
+    """Fills gaps by a linear fit of each absent column on the columns that the row has.
 
-    On complete training rows this is least squares. Incomplete ones count too, through at most `max_iter` rounds of
-    expectation-maximisation. `ridge` is added to the correlation matrix's diagonal; from 0.01, rows with very many
-    gaps are solved approximately. A category gets the value whose 0/1 column is predicted highest.
+    On complete training rows this is least squares. Incomplete ones count too, through expectation-maximisation.
+    A category gets the value whose 0/1 column is predicted highest.
+
+    Parameters
+    ----------
+    add_indicator : bool, default=False
+        Whether a 0/1 column follows for each column that had a gap in training.
+    ridge : float, default=1e-6
+        Added to the correlation matrix's diagonal. From 0.01, rows with very many gaps are solved approximately.
+    max_iter : int, default=20
+        The most rounds of expectation-maximisation.
+
+    Attributes
+    ----------
+    mean_, scale_ : ndarray of shape (width,)
+        The centre and spread of each column, with categories as 0/1 columns.
+    precision_ : ndarray of shape (width, width)
+        The inverse of the scaled columns' covariance, with the ridge.
+    n_iter_ : int
+        The rounds that were run, plus one for the first estimate.
+    indicated_ : ndarray
+        The places of the columns that get an indicator.
+    categories_ : dict
+        The values of each categorical column, commonest first, by its place.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
     """
 
     ridge: float = 1e-6
@@ -113,16 +148,17 @@ class RegressionImputer(Imputer):
             precision = self._inverse(covariance)
             complete = conditional_means(precision, standard - centre, self.exact_up_to_, self.gradient_steps_)
             shift, before = complete.mean(axis=0), covariance
-            covariance = (complete.T @ complete + _uncertainty(precision, patterns, counts)) / rows - np.outer(
-                shift, shift
-            )
-            centre, self.n_iter_ = centre + shift, self.n_iter_ + 1
-            if np.abs(covariance - before).max() < 1e-4:
+            products = complete.T @ complete + _uncertainty(precision, patterns, counts)
+            covariance = products / rows - np.outer(shift, shift)
+            centre += shift
+            self.n_iter_ += 1
+            if np.abs(covariance - before).max() < CONVERGED:
                 break
-        self.mean_, self.precision_ = mean + centre * self.scale_, self._inverse(covariance)
+        self.mean_ = mean + centre * self.scale_
+        self.precision_ = self._inverse(covariance)
 
     def _inverse(self, covariance: np.ndarray) -> np.ndarray:
-        return np.linalg.inv(covariance + max(self.ridge, 1e-9) * np.eye(len(covariance)))
+        return np.linalg.inv(covariance + max(self.ridge, LEAST_RIDGE) * np.eye(len(covariance)))
 
     def _transform(self, values: np.ndarray) -> np.ndarray:
         one_hot = self.one_hot_
@@ -134,6 +170,6 @@ class RegressionImputer(Imputer):
         fills = np.empty(values.shape)
         fills[:, one_hot.numeric], votes = np.hsplit(guess, [len(one_hot.numeric)])
         for column in np.unique(one_hot.sources):
-            own, levels = votes[:, one_hot.sources == column], one_hot.levels[one_hot.sources == column]
-            fills[:, column] = levels[own.argmax(axis=1)]
+            own = one_hot.sources == column
+            fills[:, column] = one_hot.levels[own][votes[:, own].argmax(axis=1)]
         return filled(values, fills)
