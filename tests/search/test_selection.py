@@ -23,10 +23,15 @@ def evaluator():
     return found
 
 
+def finalists_of(evaluator, trials):
+    with Workers().sharing(evaluator) as threads:
+        return finalists(evaluator, trials, True, threads)
+
+
 def test_a_folds_rows_have_no_part_in_the_choices_that_it_judges(evaluator):
     first_fold = (evaluator.out_of_fold(evaluator.trials).fold == 0)[:, None]
     spoilt = [replace(each, scores=np.where(first_fold, -each.scores, each.scores)) for each in evaluator.trials]
-    for old, new in zip(finalists(evaluator, evaluator.trials, True), finalists(evaluator, spoilt, True), strict=True):
+    for old, new in zip(finalists_of(evaluator, evaluator.trials), finalists_of(evaluator, spoilt), strict=True):
         assert [each.name for each in old.by_fold[0].members] == [each.name for each in new.by_fold[0].members]
         np.testing.assert_array_equal(
             old.by_fold[0].calibration.blend.weights, new.by_fold[0].calibration.blend.weights
@@ -38,8 +43,7 @@ def test_a_folds_rows_have_no_part_in_the_choices_that_it_judges(evaluator):
 def test_the_best_of_many_lucky_trials_looks_good_only_on_the_rows_that_picked_it(evaluator):
     rng, trial = np.random.default_rng(0), evaluator.trials[0]
     lucky = [replace(trial, name=str(n), scores=rng.normal(size=trial.scores.shape)) for n in range(30)]
-    single, blend = finalists(evaluator, lucky, blend=True)
-    assert blend is None, "they are all of one kind"
+    (single,) = finalists_of(evaluator, lucky)  # they are all of one kind, so there is no blend
     assert single.loss < 0.99 and single.loss < single.nested_loss - 0.01
 
 

@@ -41,6 +41,8 @@ ONE_LABEL, MANY_NAMES, FAILING_NAMES = 0.9, 10, 3
 """Without that, a column names machines only if its many values each have about one label, and several fail."""
 SETTING_DROP = 0.15
 """A column that looks like a setting needs that likeness of labels, and a drop in AUC of this size."""
+LEAST_HELD = 1 / 3
+"""A class must have this part of its fair share among the latest rows, and at most this much more."""
 SMOOTH = 0.1
 """A column whose own AUC is this far from one half tells the label by its level, as a sensor does."""
 
@@ -207,7 +209,7 @@ def _spread_in_time(times: np.ndarray, classes: np.ndarray, share: float) -> boo
     except InputError:
         return False
     held = np.array([test[classes == code].mean() for code in np.argsort(-np.bincount(classes))[:2]])
-    return len(folds) >= FOLDS - 1 and bool(((held > share / 3) & (held < (1 + 2 * share) / 3 + share / 3)).all())
+    return len(folds) >= FOLDS - 1 and bool(((held > LEAST_HELD * share) & (held < LEAST_HELD + share)).all())
 
 
 def _measured(probe: _Probe, roles: Roles, settings: DataSettings) -> tuple[Roles, str]:

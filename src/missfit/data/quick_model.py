@@ -12,7 +12,7 @@ TREES = 30
 BINS = 64
 PARAMETERS = {"objective": "binary:logistic", "learning_rate": 0.3, "max_depth": 5, "max_bin": BINS, "nthread": 1}
 COLUMNS_A_TREE = 16
-SMALLEST_DROP = 0.03
+SMALLEST_DROP, TREBLE = 0.03, 3
 """A stricter split must lose this much AUC, or a third as much and treble the share of pairs ranked wrongly."""
 STANDARD_ERRORS = 4.0
 """The drop must also be this far beyond what chance gives on independent rows. The error leaves out the
@@ -63,7 +63,9 @@ class Drop:
     def clear(self) -> bool:
         """Whether the loose split flatters."""
         drop = self.loose - self.strict
-        large = drop >= SMALLEST_DROP or (drop >= SMALLEST_DROP / 3 and 1 - self.strict >= 3 * (1 - self.loose))
+        large = drop >= SMALLEST_DROP or (
+            drop >= SMALLEST_DROP / TREBLE and 1 - self.strict >= TREBLE * (1 - self.loose)
+        )
         return large and drop >= STANDARD_ERRORS * self.standard_error
 
     @property

@@ -4,8 +4,6 @@ Optuna's own look at whatever has finished, which depends on the workers' speed 
 hand them a view of the study that does not, so the same seed always gives the same trials.
 """
 
-from __future__ import annotations
-
 import warnings
 import zlib
 from collections.abc import Sequence
@@ -27,12 +25,12 @@ RANDOM_TRIALS = 6
 
 @dataclass(frozen=True)
 class Batches:
-    """The first trials are fixed configs, the starts. Those after them form batches of their own."""
+    """The first trials are fixed pipelines, the starts. Those after them form batches of their own."""
 
     starts: Sequence[PipelineConfig]
 
     def around(self, number: int) -> range:
-        """The numbers of this trial's batch."""
+        """The numbers of the batch that holds the trial `number`."""
         count = len(self.starts)
         if number < count:
             first = number - number % BATCH
@@ -41,7 +39,7 @@ class Batches:
         return range(first, first + BATCH)
 
     def view(self, study: optuna.Study, number: int) -> optuna.Study:
-        """The study as this trial may see it: earlier batches finished, and its own batch still running."""
+        """The study as the trial `number` may see it: earlier batches finished, and its own batch still running."""
         first, trials = self.around(number).start, study.get_trials(deepcopy=False)
         view = optuna.create_study(direction="minimize")
         view.add_trials(trials[:first])
@@ -60,16 +58,19 @@ class BatchSampler(optuna.samplers.BaseSampler):
         self._views: dict[int, optuna.Study] = {}
 
     def infer_relative_search_space(self, study: optuna.Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
+        """Nothing: every parameter is sampled on its own."""
         return {}
 
     def sample_relative(
         self, study: optuna.Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
+        """Nothing, as there is no relative space."""
         return {}
 
     def sample_independent(
         self, study: optuna.Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
     ) -> Any:
+        """The value of one parameter of `trial`: its start's, or TPE's draw from `param_distribution`."""
         if trial.number < len(self._batches.starts):
             return closest_to(wishes_for(self._batches.starts[trial.number]))(param_name, param_distribution)
         if trial.number not in self._views:
@@ -87,6 +88,7 @@ class BatchPruner(optuna.pruners.BasePruner):
         self._batches = batches
 
     def prune(self, study: optuna.Study, trial: FrozenTrial) -> bool:
+        """Whether `trial` has reported a loss above the median of the earlier batches' complete trials."""
         if trial.number < len(self._batches.starts):
             return False
         return optuna.pruners.MedianPruner(n_startup_trials=1).prune(self._batches.view(study, trial.number), trial)

@@ -26,7 +26,7 @@ class Calibration:
     early_exit: EarlyExit | None = None
 
     def proba(self, rows: OutOfFold) -> np.ndarray:
-        """Rows x classes."""
+        """The probabilities of these rows: rows x classes."""
         proba = self.blend.proba(rows.by_member, rows.novelty)
         if self.early_exit:
             lead = rows.scores[:, self.early_exit.member, 0]
@@ -36,7 +36,7 @@ class Calibration:
 
 
 def log_loss(rows: OutOfFold, proba: np.ndarray) -> float:
-    """The weighted mean of -log(probability of the true class)."""
+    """The weighted mean over `rows` of -log(the true class's entry in `proba`)."""
     chances = np.nan_to_num(proba[np.arange(len(proba)), rows.codes])
     return float(np.average(-np.log(np.maximum(chances, LEAST_PROBABILITY)), weights=rows.weights))
 
@@ -59,7 +59,7 @@ class Calibrator:
     enabled: bool = True
 
     def fit(self, rows: OutOfFold, alone: list[Calibration] | None = None) -> Calibration:
-        """The calibration of one member, or of a blend, which is drawn toward the mean of its members' `alone`."""
+        """On `rows`, the calibration of one member; or of a blend, drawn toward the mean of its members' `alone`."""
         if alone:
             weights = np.hstack([each.blend.weights for each in alone]) / len(alone)
             blend = Blend(weights, np.mean([each.blend.bias for each in alone], axis=0))
@@ -77,7 +77,7 @@ class Calibrator:
         return Calibration(blend, self.objective.threshold(rows.codes, proba, rows.weights, ~rows.damaged))
 
     def loss(self, rows: OutOfFold, calibration: Calibration) -> float:
-        """The mean of the objective on undamaged rows and on damaged ones. Lower is better."""
+        """The calibration's mean objective on undamaged `rows` and on damaged ones. Lower is better."""
         proba = calibration.proba(rows)
         sides = [side for side in (~rows.damaged, rows.damaged) if side.any()]
         tables = [blurred_table(rows.codes[at], proba[at], calibration.threshold, rows.weights[at]) for at in sides]

@@ -84,9 +84,9 @@ def _on_all_rows(data: Dataset, pick: Pick, settings: SearchSettings, workers: W
     failures = np.cumsum([np.count_nonzero(data.codes[held] != commonest) for _, held in folds])
     with evaluating(data, settings, workers, folds[: 1 + np.searchsorted(failures, CALIBRATION_FAILURES)]) as evaluator:
         members = list(evaluator.run([Candidate(each.name, each.config) for each in pick.members], CandidateStore()))
-    if errors := [each.error for each in members if each.error]:
-        raise InputError(f"The winner could not be fitted on all rows: {errors[0]}")
-    return evaluator, Picker(evaluator).together(members)
+        if errors := [each.error for each in members if each.error]:
+            raise InputError(f"The winner could not be fitted on all rows: {errors[0]}")
+        return evaluator, Picker(evaluator).together(members)
 
 
 def _passed_over(evaluator: Evaluator, trials: list[Candidate], winner: Pick, settings: SearchSettings) -> list[str]:
@@ -126,9 +126,10 @@ def search(
     if not (shipped := [trial for trial in complete if may_ship(trial.config, settings)]):
         raise InputError("Every finished trial holds training rows. Raise --trials, or give --share-rows.")
     blends = settings.blend and settings.calibrate and len(settings.classifiers or ()) != 1
-    single, blend = finalists(evaluator, shipped, blends)
-    winner = blend if blend and blend.nested_loss < single.nested_loss else single
-    notes = _passed_over(evaluator, complete, winner, settings)
+    with Workers(workers.count).sharing(evaluator) as threads:
+        found = finalists(evaluator, shipped, blends, threads)
+        winner = min(found, key=lambda finalist: finalist.nested_loss)
+        notes = _passed_over(evaluator, complete, winner, settings)
     if not (useful := beats_fixed_answers(evaluator, winner)):
         notes.append("Out of fold, the winner is not clearly better than giving every row the same answer.")
     pick: Pick = winner
@@ -142,4 +143,6 @@ def search(
         raise InputError(f"No threshold gives a recall of {settings.min_recall}{within}: {best}.")
     table = evaluator.calibrator.outcome(rows, pick.calibration).table(rows.weights * ~rows.damaged)
     (model,) = final_models(data, [pick], evaluator, workers)
-    return Search(model, trials, winner, single, blend, metrics, table, useful, tuning.study, notes)
+    return Search(
+        model, trials, winner, found[0], found[1] if found[1:] else None, metrics, table, useful, tuning.study, notes
+    )

@@ -5,7 +5,7 @@ are all chosen on the other folds, and then scored on the one that was left out.
 """
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,8 +18,10 @@ from missfit.search.candidate import Candidate
 from missfit.search.evaluator import Evaluator
 from missfit.search.out_of_fold import OutOfFold
 from missfit.search.space import SMALL_TABLE
+from missfit.search.workers import Pool
 from missfit.treatments import TREATMENTS
 
+NO_FOLD = -1
 MOST_MEMBERS = 6
 LEAST_WEIGHT = 0.05
 DRAWS, CHANCE = 400, 0.025
@@ -55,7 +57,7 @@ def _is_quick(candidate: Candidate) -> bool:
 class Picker:
     """Picks among complete candidates, from the evaluator's rows outside the fold `without`."""
 
-    def __init__(self, evaluator: Evaluator, without: int = -1) -> None:
+    def __init__(self, evaluator: Evaluator, without: int = NO_FOLD) -> None:
         self._evaluator = evaluator
         self._without = without
         self._singles: dict[str, Pick] = {}
@@ -116,20 +118,26 @@ def _held_out(evaluator: Evaluator, pick: Pick, fold: int) -> OutOfFold:
     return rows.take(rows.fold == fold)
 
 
-def finalists(evaluator: Evaluator, candidates: Sequence[Candidate], blend: bool) -> tuple[Finalist, Finalist | None]:
-    """The best single one of these complete candidates, and with `blend`, their blend if they allow one."""
-    folds, overall = len(evaluator.validator.folds), Picker(evaluator)
-    pickers = [Picker(evaluator, fold) for fold in range(folds)] if folds > 1 else [overall]
+def finalists(evaluator: Evaluator, candidates: Sequence[Candidate], blend: bool, threads: Pool) -> list[Finalist]:
+    """The best single one of these complete candidates, and then, with `blend`, their blend if they allow one.
 
-    def finalist(choose: Callable[[Picker, Sequence[Candidate]], Pick], among: Sequence[Candidate]) -> Finalist:
-        by_fold = tuple(choose(picker, among) for picker in pickers)
+    `threads` share the evaluator.
+    """
+    members = blendable(evaluator, candidates) if blend else []
+
+    def picks(shared: Evaluator, without: int) -> list[Pick]:
+        picker = Picker(shared, without)
+        return [picker.single(candidates), picker.blend(members)] if members else [picker.single(candidates)]
+
+    folds = len(evaluator.validator.folds)
+    left_out = range(folds) if folds > 1 else [NO_FOLD]  # a lone fold must serve to pick and to score
+    found = []
+    for overall, *by_fold in zip(*threads.map(picks, [(fold,) for fold in (NO_FOLD, *left_out)]), strict=True):
         held = [_held_out(evaluator, pick, fold) for fold, pick in enumerate(by_fold)]
         losses = [evaluator.calibrator.loss(rows, pick.calibration) for rows, pick in zip(held, by_fold, strict=True)]
         nested_loss = float(np.average(losses, weights=[rows.weights.sum() for rows in held]))
-        return Finalist(**vars(choose(overall, among)), nested_loss=nested_loss, by_fold=by_fold)
-
-    members = blendable(evaluator, candidates) if blend else []
-    return finalist(Picker.single, candidates), finalist(Picker.blend, members) if members else None
+        found.append(Finalist(**vars(overall), nested_loss=nested_loss, by_fold=tuple(by_fold)))
+    return found
 
 
 def beats_fixed_answers(evaluator: Evaluator, finalist: Finalist) -> bool:

@@ -3,8 +3,6 @@
 The space is conditional: a choice is offered only where it has an effect. So a trial's parameters are what was fitted.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -66,7 +64,7 @@ def _switch(choose: Choose, name: str, applies: bool) -> bool:
 
 
 def closest_to(wishes: Mapping[str, Any]) -> Choose:
-    """Chooses what is wished for where that is offered, and else the first option."""
+    """A chooser that takes the values in `wishes` where they are offered, and else the first option."""
 
     def choose(name: str, distribution: BaseDistribution) -> Any:
         wish = wishes.get(name, wishes.get(name.partition(NARROWED)[0]))
@@ -78,7 +76,7 @@ def closest_to(wishes: Mapping[str, Any]) -> Choose:
 
 
 def wishes_for(config: PipelineConfig) -> dict[str, Any]:
-    """The parameters that give this config."""
+    """The parameters, by name, under which `closest_to` gives this pipeline."""
     hyperparameters = FAMILIES[config.classifier].defaults | config.hyperparameters
     own = {f"{config.classifier}.{name}": value for name, value in hyperparameters.items()}
     return vars(config) | {"keep_all": config.cutoff is None} | own
@@ -95,7 +93,7 @@ def scaling_for(classifier: str, treatment: str, settings: GridSettings) -> str:
 
 
 class Space:
-    """The configs that the settings allow on a table. `first` are configs from elsewhere that must lie within it."""
+    """The pipelines that `settings` allow on `data`, among them `first`. Raises InputError for unfit settings."""
 
     def __init__(self, settings: GridSettings, data: Dataset, first: Sequence[PipelineConfig] = ()) -> None:
         check_names("classifier", settings.classifiers, list(FAMILIES))
@@ -113,13 +111,11 @@ class Space:
         self._first = list(first)
         values = data.values[sample_rows(len(data.codes), SURVEYED_ROWS)]
         fewest_gaps = float(np.isnan(values).mean(axis=0)[varies(values)].min(initial=1))
-        # Any cutoff from here keeps a column.
-        self._lowest_cutoff = min(
-            fewest_gaps + CUTOFF_MARGIN, HIGHEST_LOW_CUTOFF, *(each.cutoff or 1 for each in first)
-        )
+        lowest = min(fewest_gaps + CUTOFF_MARGIN, HIGHEST_LOW_CUTOFF)  # any cutoff from here keeps a column
+        self._lowest_cutoff = min([lowest, *(each.cutoff or 1 for each in first)])
 
     def usable(self, classifiers: Sequence[str]) -> list[str]:
-        """Those that can take one of the treatments."""
+        """Those of `classifiers` that can take one of the treatments. Raises InputError if none can."""
         found = [name for name in classifiers if set(self.treatments) - set(barred_treatments(name))]
         if not found:
             able = listed(name for name, family in FAMILIES.items() if family.takes_gaps)
@@ -127,7 +123,7 @@ class Space:
         return found
 
     def config(self, choose: Choose) -> PipelineConfig:
-        """One walk through the space."""
+        """The pipeline that one walk through the space gives, with `choose` deciding each parameter."""
         name = _one_of(choose, "classifier", self.classifiers)
         family = FAMILIES[name]
         treatment = _one_of(choose, "treatment", self.treatments, but=barred_treatments(name))
@@ -155,11 +151,11 @@ class Space:
         )
 
     def closest(self, config: PipelineConfig) -> PipelineConfig:
-        """The config with default hyperparameters for those that it lacks, and the nearest choices that are allowed."""
+        """This pipeline with default hyperparameters for those that it lacks, and the nearest allowed choices."""
         return self.config(closest_to(wishes_for(config)))
 
     def starts(self) -> list[PipelineConfig]:
-        """The distinct configs that the search tries before it samples any."""
+        """The distinct pipelines that the search tries before it samples any."""
         usable = [each for each in STARTS if each.classifier in self.classifiers]
         wished = self._first + [each for each in usable if self.small or each.classifier not in SMALL_TABLE_STARTS]
         for name in self.classifiers if self.settings.classifiers else ():

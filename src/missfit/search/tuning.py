@@ -1,7 +1,5 @@
 """The Optuna study. It is the record of the search: a run that finds trials in it goes on from them."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import logging
@@ -38,7 +36,7 @@ class StudyPlace:
 
 
 def default_trials(space: Space) -> int:
-    """Fewer on a large table."""
+    """How many trials to run in this space, unless the settings say: fewer on a large table."""
     return TRIALS if space.rows * space.width <= LARGE_TABLE else LARGE_TABLE_TRIALS
 
 
@@ -62,7 +60,7 @@ def _suggest(trial: optuna.Trial, name: str, values: BaseDistribution) -> Any:
 
 
 class Tuning:
-    """Runs a study's trials, batch by batch."""
+    """Runs the trials of the study at `place` through `evaluator`, batch by batch, and keeps them in `store`."""
 
     def __init__(self, space: Space, evaluator: Evaluator, store: CandidateStore, place: StudyPlace) -> None:
         self._space = space
@@ -90,9 +88,8 @@ class Tuning:
             return Candidate(name, config)
         metrics = {"fit_seconds": told.user_attrs.get("fit_seconds", 0.0)}
         if told.state == TrialState.PRUNED:
-            return Candidate(
-                name, config, "pruned", metrics | {"early_objective": told.intermediate_values[EARLY_STEP]}
-            )
+            metrics["early_objective"] = told.intermediate_values[EARLY_STEP]
+            return Candidate(name, config, "pruned", metrics)
         return Candidate(name, config, "failed", metrics, error=told.user_attrs.get("error", ""))
 
     def _ask(self, number: int) -> Candidate:

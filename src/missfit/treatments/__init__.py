@@ -15,6 +15,9 @@ REDUCED_ROWS = 2_000
 REDUCED_COLUMNS = 5
 """The same for `reduced`, of which an outage asks 2 ** columns models."""
 
+RIDGE, WIDE_RIDGE, EM_ROUNDS = 0.03, 0.3, 2
+"""For regression imputation: wide tables need more shrinking, and a search needs speed."""
+
 
 @dataclass(frozen=True)
 class Treatment:
@@ -57,8 +60,7 @@ TREATMENTS = {
     ),
     "regression": Treatment(
         RegressionImputer,
-        # Wide tables need shrinking, and a search needs speed.
-        parameters=lambda rows, columns: {"ridge": 0.03 + 0.3 * columns / rows, "max_iter": 2},
+        parameters=lambda rows, columns: {"ridge": RIDGE + WIDE_RIDGE * columns / rows, "max_iter": EM_ROUNDS},
         needs_scaling=True,
         cross_checks="residuals",
     ),
