@@ -1,7 +1,5 @@
 """The `missfit` command. It imports nothing heavy until a command runs, so that help and usage errors come at once."""
 
-from __future__ import annotations
-
 import argparse
 import errno
 import importlib
@@ -54,7 +52,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _as_argument(setting: Field[Any]) -> dict[str, Any]:
-    text, default = setting.metadata["help"], setting.default
+    text = setting.metadata["help"]
+    default = setting.default
     if setting.metadata["placeholder"] == FLAG:
         return {"help": text, "action": argparse.BooleanOptionalAction}
     if default not in (None, ()):
@@ -140,8 +139,7 @@ def _run(arguments: Sequence[str]) -> int:
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(error)
         message = "The disk is full. Free some space; the same command then goes on from here." if full else str(error)
-        status = (
-            2 if isinstance(error, FileExistsError | NotADirectoryError | IsADirectoryError | PermissionError) else 1
-        )
+        bad_path = isinstance(error, FileExistsError | NotADirectoryError | IsADirectoryError | PermissionError)
+        status = 2 if bad_path else 1
     print(f"missfit: {message}", file=sys.stderr)
     return status

@@ -1,7 +1,5 @@
 """Signs that a result is too good to be true."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 
@@ -32,7 +30,12 @@ STRAY, LARGE_PART, LOOKS_HEALTHY = 0.001, 0.4, 0.65
 """A range leaves out all but this share of healthy rows, and holds this part of the failures; the rest, this AUC."""
 LEAVES = 5
 MOST_PAIRED = 300
-VALUE_ROWS, TREE_ROWS = 20_000, 3_000
+RANKED_ROWS, VALUE_ROWS, TREE_ROWS = 4_000, 20_000, 3_000
+"""The sample sizes for trying whole columns, single values, and columns together."""
+FEWEST_IN_CLASS = 4
+MOST_BINS = 60
+LARGEST = 1e30
+"""Readings are clipped here, since scikit-learn's trees work in float32."""
 
 
 def _cross_fitted_rate(bins: np.ndarray, positive: np.ndarray, half: np.ndarray) -> np.ndarray:
@@ -44,17 +47,20 @@ def _cross_fitted_rate(bins: np.ndarray, positive: np.ndarray, half: np.ndarray)
 
 
 def telling_columns(data: Dataset) -> dict[str, float]:
-    """Columns whose value or absence alone ranks the classes almost perfectly, with the mean AUC over classes."""
-    rows = thin(data.codes, 4000, np.random.default_rng(0))[0]
+    """The columns of `data` whose value or absence alone ranks the classes almost perfectly, with their mean AUC."""
+    rows = thin(data.codes, RANKED_ROWS, np.random.default_rng(0))[0]
     rows = rows[np.argsort(data.codes[rows], kind="stable")]
-    codes, half = data.codes[rows], np.arange(len(rows)) % 2 == 0
-    classes = [1] if data.labels.binary else [code for code in np.unique(codes) if (codes == code).sum() >= 4]
+    codes = data.codes[rows]
+    half = np.arange(len(rows)) % 2 == 0
+    classes = (
+        [1] if data.labels.binary else [code for code in np.unique(codes) if (codes == code).sum() >= FEWEST_IN_CLASS]
+    )
     found = {}
     for name, column in zip(data.schema.names, data.values[rows].T, strict=True):
         present = ~np.isnan(column)
         ranks = np.zeros(len(rows), int)
         ranks[present] = 1 + np.unique(column[present], return_inverse=True)[1]
-        bins = ranks if ranks.max() <= 60 else -(-ranks * 60 // ranks.max())
+        bins = ranks if ranks.max() <= MOST_BINS else -(-ranks * MOST_BINS // ranks.max())
         areas = []
         for code in classes:
             by_order = Ranking(codes == code, ranks).areas()[0]
@@ -83,7 +89,8 @@ def _conditions(data: Dataset, at: int, failed: np.ndarray) -> Iterator[tuple[st
 
 def _ranges(data: Dataset, at: int, failed: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     """Ranges beyond all healthy rows, if the failures outside them look healthy. A true sensor's would come close."""
-    name, column = data.schema.names[at], data.values[:, at]
+    name = data.schema.names[at]
+    column = data.values[:, at]
     healthy = column[~failed & ~np.isnan(column)]
     if name in data.schema.categories or not len(healthy):
         return
@@ -91,10 +98,8 @@ def _ranges(data: Dataset, at: int, failed: np.ndarray) -> Iterator[tuple[str, n
         edge = np.quantile(sign * healthy, 1 - STRAY, method="higher")
         beyond = sign * column > edge
         rest = ~beyond & ~np.isnan(column)
-        if (
-            beyond[failed].mean() >= LARGE_PART
-            and not Ranking(failed[rest], sign * column[rest]).areas()[0] > LOOKS_HEALTHY
-        ):
+        holds_many = beyond[failed].mean() >= LARGE_PART
+        if holds_many and not Ranking(failed[rest], sign * column[rest]).areas()[0] > LOOKS_HEALTHY:
             yield f"is {word} {data.schema.shown(name, sign * edge)}", beyond
 
 
@@ -134,9 +139,11 @@ def _telling_together(data: Dataset, failed: np.ndarray, columns: list[int]) -> 
         return []
     pairs = _equal_pairs(values, failed)
     sources = [*((at,) for at in range(len(columns))), *pairs]
-    values = np.column_stack([values, *(values[:, one] == values[:, other] for one, other in pairs)]).clip(-1e30, 1e30)
+    values = np.column_stack([values, *(values[:, one] == values[:, other] for one, other in pairs)])
+    values = values.clip(-LARGEST, LARGEST)
     half = pd.Series(failed).groupby(failed).cumcount().to_numpy() % 2 == 0
-    errors, importances = 0.0, []
+    errors = 0.0
+    importances = []
     for side in (half, ~half):
         tree = DecisionTreeClassifier(max_leaf_nodes=LEAVES, min_samples_leaf=FEWEST_ROWS, random_state=SAMPLE_SEED)
         tree.fit(values[side], failed[side], weights[side])
@@ -166,7 +173,7 @@ def suspects(data: Dataset, telling: dict[str, float]) -> dict[str, str]:
 
 
 def shared_rows(split: Split) -> int:
-    """Test rows that are copies of training rows.
+    """How many test rows of `split` are copies of training rows.
 
     Where training rows repeat each other too, healthy machines may simply read alike, so a failure must be among them.
     """
@@ -174,14 +181,16 @@ def shared_rows(split: Split) -> int:
     columns = [name for name in (*spec.roles.sensors, spec.roles.group) if name in split.test]
     both = pd.concat([split.train[columns], split.test[columns]], ignore_index=True)
     classes = np.r_[spec.classes(split.train), spec.classes(split.test)]
-    first, border = originals(both, classes), len(split.train)
-    copied, failed = first[border:] < border, classes[border:] != np.bincount(classes).argmax()
+    first = originals(both, classes)
+    border = len(split.train)
+    copied = first[border:] < border
+    failed = classes[border:] != np.bincount(classes).argmax()
     repeats = (first[:border] != np.arange(border)).any()
     return 0 if repeats and not (copied & failed).any() else int(copied.sum())
 
 
 def shared_machines(split: Split) -> int:
-    """Test rows of machines that the training rows hold too, where the split is meant to be by machine."""
+    """How many test rows of `split` are of machines in its training rows. 0 unless it is meant to be by machine."""
     roles = split.spec.roles
     if not roles.by_machine or roles.group not in split.test:
         return 0

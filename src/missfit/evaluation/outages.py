@@ -19,8 +19,12 @@ from missfit.search.workers import Workers
 
 LEVELS = (10, 20, 30, 40, 50)
 KINDS = {"cells": "cells", "columns": "sensors"}
-CURVE_CELLS = 1_100_000
-SENSOR_CELLS = 50_000_000
+CURVE_CELLS, FEWEST_CURVE_ROWS = 1_100_000, 2_000
+"""About so many cells are scored for a point of a curve, in a sample that may have at least so many rows."""
+SENSOR_CELLS, FEWEST_SENSOR_ROWS = 50_000_000, 200
+"""The same for the losses of all sensors together."""
+FEWEST_MASKS, MOST_MASKS = 2, 8
+MOST_LISTED = 1_000
 
 
 @dataclass(frozen=True)
@@ -34,18 +38,20 @@ class OutageSample:
 
     @classmethod
     def of(cls, model: DecisionModel, test: Dataset, most: int, seed: int) -> OutageSample:
+        """`model` with a sample of about `most` rows of `test`, which spares the rare classes."""
         rows, weights = thin(test.codes, most, np.random.default_rng(seed))
         return cls(model, test.values[rows], test.codes[rows], weights)
 
     def under(self, kind: str, level: int, seed: tuple[int, ...]) -> dict[str, float]:
+        """Cost, MCC and recall, by name, once `level` percent of the `kind` ("cells" or "columns") are lost."""
         lost = damage(self.values, MECHANISMS[KINDS[kind]], level / 100, np.random.default_rng(seed))
         decided = decide(self.model.proba(lost), self.model.threshold)
-        scores = table_scores(
-            confusion(self.codes, decided, len(self.model.labels.names), self.weights), self.model.costs
-        )
+        table = confusion(self.codes, decided, len(self.model.labels.names), self.weights)
+        scores = table_scores(table, self.model.costs)
         return {name: scores[name] for name in ("cost", "mcc", "recall")}
 
     def without(self, columns: np.ndarray) -> np.ndarray:
+        """Rows x classes: the model's probabilities when the sensors at `columns` are dead."""
         values = self.values.copy()
         values[:, columns] = np.nan
         return self.model.proba(values)
@@ -53,8 +59,8 @@ class OutageSample:
 
 def outage_curves(model: DecisionModel, test: Dataset, workers: Workers, seed: int) -> pd.DataFrame:
     """Cost, MCC and recall by `kind` and `percent`, as the mean over several masks. Large test sets are sampled."""
-    rows = OutageSample.of(model, test, max(2000, CURVE_CELLS // test.values.shape[1]), seed)
-    masks = int(np.clip(CURVE_CELLS // rows.values.size, 2, 8))
+    rows = OutageSample.of(model, test, max(FEWEST_CURVE_ROWS, CURVE_CELLS // test.values.shape[1]), seed)
+    masks = int(np.clip(CURVE_CELLS // rows.values.size, FEWEST_MASKS, MOST_MASKS))
     tasks = [
         (kind, level, (seed, at, level, mask))
         for at, kind in enumerate(KINDS)
@@ -75,17 +81,16 @@ def sensor_losses(
     `extra_cost` is counted on blurred decisions, since `counted_cost` moves by whole misses and is mostly ties.
     """
     names = model.schema.names
-    rows = OutageSample.of(model, test, max(200, SENSOR_CELLS // len(names) ** 2), seed)
+    rows = OutageSample.of(model, test, max(FEWEST_SENSOR_ROWS, SENSOR_CELLS // len(names) ** 2), seed)
     lost = [np.arange(0), *np.arange(len(names))[:, None], *blocks]
     with workers.sharing(rows) as pool:
         answers = list(pool.map(OutageSample.without, [(columns,) for columns in lost]))
     decided = np.array([decide(proba, model.threshold) for proba in answers])
     blurred = model.costs.of(np.array([blurred_table(rows.codes, p, model.threshold, rows.weights) for p in answers]))
-    counted = model.costs.of(
-        np.array([confusion(rows.codes, d, len(model.labels.names), rows.weights) for d in decided])
-    )
+    tables = [confusion(rows.codes, each, len(model.labels.names), rows.weights) for each in decided]
+    counted = model.costs.of(np.array(tables))
     table = {
-        "lost": [listed((names[at] for at in columns), 1000) for columns in lost],
+        "lost": [listed((names[at] for at in columns), MOST_LISTED) for columns in lost],
         "sensors": [len(columns) for columns in lost],
         "extra_cost": blurred - blurred[0],
         "counted_cost": counted - counted[0],

@@ -9,6 +9,8 @@ import numpy as np
 from missfit.models.decision import DecisionModel
 
 LEVELS = (0.001, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 0.999)
+ROWS_A_PART = 20_000
+"""Novelty is measured on about so many rows at once, to bound the memory."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Tally:
 
     @classmethod
     def of(cls, model: DecisionModel, values: np.ndarray, edges: np.ndarray) -> Tally:
+        """The counts over `values` (rows x sensors, encoded for `model`), at the `edges` from `value_edges`."""
         beyond = np.zeros((*edges.shape, 2), int)
         for at, categorical in enumerate(model.schema.categorical):
             column = np.sort(values[:, at])
@@ -30,7 +33,7 @@ class Tally:
             under, up_to = (np.searchsorted(column, edges[at], side) for side in ("left", "right"))
             beyond[at] = np.c_[up_to - under, 0 * under] if categorical else np.c_[under, len(column) - up_to]
         gaps = np.isnan(values)
-        parts = np.array_split(gaps, 1 + len(gaps) // 20_000)
+        parts = np.array_split(gaps, 1 + len(gaps) // ROWS_A_PART)
         unfamiliar = sum(int((model.known.novelty(part) > model.known.familiar).sum()) for part in parts)
         return cls(len(values), gaps.sum(axis=0), beyond, unfamiliar)
 
@@ -44,7 +47,7 @@ class Tally:
 
 
 def value_edges(values: np.ndarray, categorical: np.ndarray) -> np.ndarray:
-    """Quantiles of each number, and the codes of each category's commonest values."""
+    """Sensors x edges for `values` (rows x sensors): a number's quantiles, or a category's commonest codes."""
     edges = np.tile(np.arange(len(LEVELS), dtype=np.float32), (values.shape[1], 1))
     for at in np.flatnonzero(~categorical):
         if len(present := values[~np.isnan(values[:, at]), at]):
@@ -54,6 +57,8 @@ def value_edges(values: np.ndarray, categorical: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Baseline:
+    """The training rows' `tally` at `edges`, and for each sensor its `typical` reading and the model's `reliance`."""
+
     edges: np.ndarray
     tally: Tally
     confusion: np.ndarray
@@ -67,5 +72,5 @@ class Baseline:
     """How much they do, from 0 to 1: the highest intraclass correlation of any sensor or its gaps."""
 
     def rows_per_draw(self, rows_a_group: float) -> float:
-        """How many rows tell as much as one independent row: the design effect."""
+        """How many rows tell as much as one independent row: the design effect, 1 + (rows_a_group - 1) x likeness."""
         return 1 + (rows_a_group - 1) * self.likeness

@@ -1,7 +1,5 @@
 """Weka's default BayesNet, which is naive Bayes over Fayyad-Irani bins."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 
@@ -11,6 +9,8 @@ from scipy.special import softmax, xlogy
 from missfit.treatments.base import Classifier
 from missfit.treatments.matrix import Rows
 
+LEAST_GAIN_BITS = 1e-9
+
 
 def _bits(counts: np.ndarray) -> np.ndarray:
     """Entropy times the number of rows."""
@@ -19,12 +19,16 @@ def _bits(counts: np.ndarray) -> np.ndarray:
 
 
 def mdl_cut_points(values: np.ndarray, codes: np.ndarray, classes: int) -> np.ndarray:
-    """Split at the purest point for as long as the gain pays for describing the split."""
+    """The sorted cut points of one column, `values`, whose rows have the class `codes`.
+
+    It splits at the purest point for as long as the gain pays for describing the split.
+    """
     present = ~np.isnan(values)
     levels, place = np.unique(values[present].astype(float), return_inverse=True)
     below = np.zeros((len(levels) + 1, classes))
     below[1:] = np.bincount(place * classes + codes[present], minlength=below[1:].size).reshape(-1, classes).cumsum(0)
-    cuts, spans = [], [(0, len(levels))]
+    cuts = []
+    spans = [(0, len(levels))]
     while spans:
         low, high = spans.pop()
         if high - low < 2:
@@ -32,9 +36,11 @@ def mdl_cut_points(values: np.ndarray, codes: np.ndarray, classes: int) -> np.nd
         whole, left = below[high] - below[low], below[low + 1 : high] - below[low]
         best = int((_bits(left) + _bits(whole - left)).argmin())
         parts = np.array([whole, left[best], whole - left[best]])
-        bits, sizes, kinds = _bits(parts), parts.sum(axis=1), np.count_nonzero(parts, axis=1)
+        bits = _bits(parts)
+        sizes = parts.sum(axis=1)
+        kinds = np.count_nonzero(parts, axis=1)
         description = math.log2(3 ** int(kinds[0]) - 2) - (kinds * bits / sizes) @ [1, -1, -1]
-        if bits @ [1, -1, -1] > max(math.log2(sizes[0] - 1) + description, 1e-9):
+        if bits @ [1, -1, -1] > max(math.log2(sizes[0] - 1) + description, LEAST_GAIN_BITS):
             middle = low + 1 + best
             cuts.append((levels[middle - 1] + levels[middle]) / 2)
             spans += [(low, middle), (middle, high)]

@@ -19,7 +19,7 @@ TINY = 1e-300
 
 
 def knot_shares(novelty: np.ndarray, knots: np.ndarray) -> np.ndarray:
-    """Knots x rows: how much each knot counts for in each row."""
+    """Knots x rows: how much each of `knots` counts for in a row with each `novelty`."""
     return np.array([np.interp(novelty, knots, row) for row in np.eye(len(knots))])
 
 
@@ -32,6 +32,8 @@ def _probabilities(log_odds: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Blend:
+    """log-odds = sum(weight x member's score) + bias, with both interpolated between `knots` at a row's novelty."""
+
     weights: np.ndarray
     """Knots x members, never negative."""
     bias: np.ndarray
@@ -40,14 +42,15 @@ class Blend:
 
     @classmethod
     def unchanged(cls, classes: int) -> Blend:
+        """The blend of one member, for so many `classes`, that leaves its scores as they are."""
         return cls(np.ones((len(KNOTS), 1)), np.zeros((len(KNOTS), classes - 1)))
 
     def row_weights(self, novelty: np.ndarray) -> np.ndarray:
-        """Members x rows."""
+        """Members x rows: each member's weight in rows with this `novelty`."""
         return self.weights.T @ knot_shares(novelty, self.knots)
 
     def proba(self, scores: np.ndarray, novelty: np.ndarray) -> np.ndarray:
-        """`scores` is members x rows x (classes - 1)."""
+        """Rows x classes, from `scores` (members x rows x (classes - 1)) and each row's `novelty`."""
         weighted = np.einsum("mr,mrc->cr", self.row_weights(novelty), scores)
         return _probabilities(weighted + self.bias.T @ knot_shares(novelty, self.knots)).T
 
@@ -87,6 +90,7 @@ class BlendLoss:
         return Blend(weights, bias - weights @ self._centre, self._prior.knots)
 
     def __call__(self, flat: np.ndarray) -> tuple[float, np.ndarray]:
+        """The loss at the vector `flat`, and its gradient, which has the same shape."""
         blend = self.blend(flat)
         weighted = np.einsum("mr,mcr->cr", blend.weights.T @ self._shares, self._scores)
         proba = _probabilities(weighted + (blend.bias + blend.weights @ self._centre).T @ self._shares)

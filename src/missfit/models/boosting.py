@@ -1,7 +1,5 @@
 """Gradient-boosted trees, and the form in which all tree ensembles are stored and served."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +9,9 @@ from scipy.special import softmax
 
 from missfit.treatments.base import Classifier, fitted
 from missfit.treatments.matrix import Rows
+
+PILOT: dict[str, Any] = {"trees": 30, "learning_rate": 0.2, "max_depth": 4}
+"""The small model that ranks the columns."""
 
 
 class Trees:
@@ -26,6 +27,7 @@ class Trees:
         return Trees, (bytes(self),)
 
     def sums(self, values: np.ndarray) -> np.ndarray:
+        """Rows x outputs: the sums of the leaves that the rows of `values` reach, before any link function."""
         values = np.ascontiguousarray(values, np.float32)
         sums = self.booster.inplace_predict(values, predict_type="margin", validate_features=False)
         return sums.reshape(len(values), -1).astype(float)
@@ -73,8 +75,11 @@ class BoostedTrees(Classifier):
 
 
 def column_importance(rows: Rows, seed: int) -> np.ndarray:
-    """Each column's total gain in a small boosted model. Category codes pass as numbers, which is enough to rank."""
-    pilot = BoostedTrees(trees=30, learning_rate=0.2, max_depth=4, seed=seed)
+    """Each column's total gain in a small boosted model of `rows`.
+
+    Category codes pass as numbers, which is enough to rank.
+    """
+    pilot = BoostedTrees(**PILOT, seed=seed)
     fitted(pilot, rows)
     gains = pilot.trees_.booster.get_score(importance_type="total_gain")
     return np.array([gains.get(f"f{at}", 0.0) for at in range(rows.values.shape[1])])

@@ -1,7 +1,5 @@
 """C4.5 with the defaults of Weka's J48. docs/methods.md lists the differences."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -44,7 +42,7 @@ class C45(Classifier):
         return kernels.answer(*self.tree_, np.ascontiguousarray(values, float))
 
     def size(self) -> int:
-        """Nodes, leaves included."""
+        """The number of nodes in the pruned tree, leaves included."""
         nodes = [0]
         for node in nodes:
             if (left := self.tree_[2][node]) >= 0:

@@ -4,14 +4,20 @@ A tree is four arrays over its nodes: the split's column, its threshold, the lef
 -1 marks a leaf) and the class counts. `columns` is columns x rows. A count is a sum of row weights.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
 from numba import njit
 
 SMALL = 1e-6  # Weka's tolerance in comparisons
+LEAST_STEP = 1e-5
+"""No cut falls between two values that are closer than this."""
+SIDE_SHARE, SIDE_CAP = 0.1, 25.0
+"""Each side of a cut needs this share of the mean class's rows, but no more than the cap."""
+GAIN_SLACK = 1e-3
+"""A gain that is this far under the average still counts as average."""
+PRUNING_SLACK = 0.1
+"""The smaller tree is chosen even if it is estimated to make so many more errors."""
 Array = np.ndarray
 compiled = njit(cache=True, nogil=True)
 
@@ -52,7 +58,7 @@ def _best_cut(
         )
         below[code] += weight
         low += weight
-        if min(low, count - low) > least - SMALL and column[row] + 1e-5 < column[rows[size]]:
+        if min(low, count - low) > least - SMALL and column[row] + LEAST_STEP < column[rows[size]]:
             tried += 1
             gain = before - (_nlogn(low, table) + _nlogn(count - low, table) - parts)
             if gain > best + SMALL * count:
@@ -75,14 +81,15 @@ def _best_split(
     gains, sizes, lows = np.zeros(width), np.zeros(width, np.int64), np.zeros(width)
     summed, valid = 0.0, 0
     for at in range(width):
-        least = max(min(0.1 * count / len(total), 25.0), float(min_leaf))
+        least = max(min(SIDE_SHARE * count / len(total), SIDE_CAP), float(min_leaf))
         gain, size, low, tried = _best_cut(columns[at], order[at], codes, weights, total, least, table)
         if tried and gain - math.log2(tried) / count > SMALL:
             gains[at], sizes[at], lows[at] = gain - math.log2(tried) / count, size, low
-            summed, valid = summed + gains[at], valid + 1
+            summed += gains[at]
+            valid += 1
     chosen, best = -1, 0.0
     for at in range(width):
-        if sizes[at] and gains[at] >= summed / valid - 1e-3:
+        if sizes[at] and gains[at] >= summed / valid - GAIN_SLACK:
             split_bits = _nlogn(count, table) - _nlogn(lows[at], table) - _nlogn(count - lows[at], table)
             ratio = gains[at] * count / split_bits
             if ratio > best + SMALL:
@@ -113,6 +120,11 @@ def grow(
     min_leaf: int,
     table: Array | None,
 ) -> tuple[Array, Array, Array, Array]:
+    """The four arrays of the unpruned tree for rows with these `codes` and `weights`.
+
+    `order` is the argsort of each of `columns`, and is overwritten. `table` is from `nlogn_table`, or None if the rows
+    are weighted.
+    """
     width, count = columns.shape
     most = 2 * min(count, math.ceil(weights.sum() / min_leaf)) + 1
     feature, left, errors = np.zeros(most, np.int64), np.full(most, -1), np.zeros(most)
@@ -143,7 +155,8 @@ def grow(
     for node in range(nodes - 1, -1, -1):  # collapse splits that mend no training error
         if left[node] >= 0:
             below = errors[left[node]] + errors[left[node] + 1]
-            left[node], errors[node] = left[node] if below < errors[node] - SMALL else -1, below
+            left[node] = left[node] if below < errors[node] - SMALL else -1
+            errors[node] = below
     return feature[:nodes].copy(), threshold[:nodes].copy(), left[:nodes].copy(), counts[:nodes].copy()
 
 
@@ -180,7 +193,10 @@ def prune(
     confidence: float,
     z: float,
 ) -> None:
-    """From the leaves up, replace a subtree by a leaf or by its larger branch where that is estimated to do as well."""
+    """From the leaves up, replace a subtree by a leaf or by its larger branch where that is estimated to do as well.
+
+    The tree's four arrays are changed in place. `z` is the normal quantile of 1 - `confidence`.
+    """
     rows, spare = np.arange(len(codes)), np.zeros(len(codes), np.int64)
     estimates, raised = np.zeros(len(left)), np.zeros(counts.shape)
     stack = [(0, 0, len(codes), False)]
@@ -210,9 +226,9 @@ def prune(
             if raised[spare[row]].any():
                 as_branch += _estimated_errors(raised[spare[row]], confidence, z)
                 raised[spare[row]] = 0
-        if estimates[node] < min(as_tree, as_branch) + 0.1 + SMALL:
+        if estimates[node] < min(as_tree, as_branch) + PRUNING_SLACK + SMALL:
             left[node] = -1
-        elif as_branch < as_tree + 0.1 + SMALL:
+        elif as_branch < as_tree + PRUNING_SLACK + SMALL:
             feature[node], threshold[node], left[node] = feature[larger], threshold[larger], left[larger]
             stack.append((node, start, end, False))
         else:
@@ -221,6 +237,7 @@ def prune(
 
 @compiled
 def answer(feature: Array, threshold: Array, left: Array, counts: Array, values: Array) -> Array:
+    """Rows x classes: the tree's probabilities for `values` (rows x columns). A gap goes down both branches."""
     proba = np.zeros((len(values), counts.shape[1]))
     for row in range(len(values)):
         paths = [(0, 1.0)]

@@ -6,6 +6,8 @@ from typing import Any
 from missfit.models.families import FAMILIES
 from missfit.treatments import TREATMENTS
 
+CUTOFF_DECIMALS = 4
+
 
 @dataclass(frozen=True)
 class PreprocessorConfig:
@@ -45,8 +47,11 @@ class PipelineConfig:
         return [*parts, self.treatment] if TREATMENTS[self.treatment].holds_rows else parts
 
     def params(self) -> dict[str, Any]:
-        """Flat, under the same names for every classifier, so that runs compare. Keeping all is a cutoff of 1."""
-        chosen = asdict(self) | {"cutoff": 1.0 if self.cutoff is None else round(self.cutoff, 4)}
+        """The choices as a run's parameters, under the same names for every classifier.
+
+        Keeping all is a cutoff of 1.
+        """
+        chosen = asdict(self) | {"cutoff": 1.0 if self.cutoff is None else round(self.cutoff, CUTOFF_DECIMALS)}
         own = {
             name: f"{value:.3g}" if isinstance(value, float) else value for name, value in self.hyperparameters.items()
         }

@@ -11,7 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-PARTNERS, MOST_PAIRS, SAMPLE = 3, 192, 4_000
+PARTNERS, MOST_PAIRS = 3, 192
+"""Each sensor is paired with so many others, up to so many pairs in all."""
+SAMPLE = 4_000
+SHRINKAGE = 0.1
+"""Added to the divisor of a correlation, so that a pair with few rows in common ranks low."""
 
 
 @dataclass(frozen=True)
@@ -25,14 +29,16 @@ class Contrasts:
 
     @classmethod
     def of(cls, values: np.ndarray) -> Contrasts:
+        """The pairs of columns of `values` (rows x numbers) whose ranks agree best."""
         ranks = pd.DataFrame(values).rank(pct=True).to_numpy() - 0.5
         present = (~np.isnan(ranks)).astype(float)
         ranks = np.nan_to_num(ranks)
         # Each pair is measured on the rows that have both, and shrunk where those are few.
         spread = (ranks**2).T @ present
-        likeness = ranks.T @ ranks / (np.sqrt(spread * spread.T) + 0.1)
+        likeness = ranks.T @ ranks / (np.sqrt(spread * spread.T) + SHRINKAGE)
         np.fill_diagonal(likeness, -1)
-        columns, pairs = np.arange(len(likeness)), dict[tuple[int, int], None]()
+        columns = np.arange(len(likeness))
+        pairs: dict[tuple[int, int], None] = {}
         for partners in np.argsort(-likeness, axis=1, kind="stable").T[: min(PARTNERS, len(columns) - 1)]:
             for column in np.argsort(-likeness[columns, partners], kind="stable"):
                 pairs[min(column, partners[column]), max(column, partners[column])] = None
@@ -40,6 +46,7 @@ class Contrasts:
         return cls(first.copy(), second.copy())
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
+        """Rows x pairs: the contrasts in `values`, whose first columns are the numbers."""
         first, second = values.take(self.first, axis=1) / 2, values.take(self.second, axis=1) / 2
         return (first - second) / (np.abs(first) + np.abs(second) + np.float32(self.epsilon))
 
@@ -52,9 +59,11 @@ class Residuals:
 
     @classmethod
     def of(cls, values: np.ndarray, precision: np.ndarray, scale: np.ndarray) -> Residuals:
+        """Learnt from filled `values` (rows x columns), with an imputer's `precision` matrix and columns' `scale`."""
         projection = precision / scale[:, None]
         spread = (values @ projection).std(axis=0)
         return cls(projection / np.where(spread > 0, spread, 1))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
+        """Rows x columns: the residuals of the leading columns of `values`, those that `of` was given."""
         return (values[:, : len(self.projection)] @ self.projection).astype(values.dtype)

@@ -1,7 +1,5 @@
 """The one model object: columns, treatments, classifiers, calibration and threshold."""
 
-from __future__ import annotations
-
 import functools
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -27,11 +25,14 @@ FEWEST_FOR_THREADS = 256
 
 @functools.cache
 def native_threads() -> ThreadpoolController:
+    """The controller of BLAS and OpenMP threads. It is made once, since finding the libraries is slow."""
     return ThreadpoolController()
 
 
 @dataclass(frozen=True)
 class DecisionModel:
+    """From a table's rows to decisions: `members` score them, `blend` gives probabilities, `threshold` decides."""
+
     schema: Schema
     """The sensors that it reads."""
     labels: Labels
@@ -44,6 +45,7 @@ class DecisionModel:
 
     @property
     def answers_every_row(self) -> bool:
+        """Whether every row gets a probability, whatever its gaps."""
         return all(TREATMENTS[member.config.treatment].answers_every_row for member in self.members)
 
     def __str__(self) -> str:
@@ -53,7 +55,7 @@ class DecisionModel:
         return f"a blend of {len(self.members)} trials ({families})"
 
     def proba(self, values: np.ndarray) -> np.ndarray:
-        """Of encoded rows, on the calling thread."""
+        """Rows x classes for encoded `values` (rows x sensors), on the calling thread. NaN where there is no answer."""
         step = max(1, CELLS_A_CHUNK // values.shape[1])
         if len(values) > step:
             return np.concatenate([self.proba(values[start : start + step]) for start in range(0, len(values), step)])
@@ -64,13 +66,15 @@ class DecisionModel:
             return self._blended(values, novelty, {})
         lead = self.members[self.early_exit.member]
         scores = lead.log_odds(lead.preprocessor(values))
-        proba, rest = self.early_exit.proba(scores[:, 0]), ~self.early_exit.clears(scores[:, 0], novelty)
+        proba = self.early_exit.proba(scores[:, 0])
+        rest = ~self.early_exit.clears(scores[:, 0], novelty)
         if rest.any():
             proba[rest] = self._blended(values[rest], novelty[rest], {self.early_exit.member: scores[rest]})
         return proba
 
     def _blended(self, values: np.ndarray, novelty: np.ndarray, scored: dict[int, np.ndarray]) -> np.ndarray:
-        prepared, scores = {}, np.zeros((len(self.members), len(values), len(self.labels.names) - 1))
+        prepared = {}
+        scores = np.zeros((len(self.members), len(values), len(self.labels.names) - 1))
         # Members kept for outages often have no weight on familiar rows. A lone one may still withhold its answer.
         for at, counts in enumerate((self.blend.row_weights(novelty) > 0) | (len(self.members) == 1)):
             member = self.members[at]
@@ -83,7 +87,7 @@ class DecisionModel:
         return self.blend.proba(scores, novelty)
 
     def proba_in_parallel(self, values: np.ndarray, n_jobs: int | None = -1) -> np.ndarray:
-        """As `proba`, on `n_jobs` threads."""
+        """Rows x classes for encoded `values`, as `proba` gives them, on `n_jobs` threads."""
         if len(values) < FEWEST_FOR_THREADS:
             return self.proba(values)
         threads = effective_n_jobs(n_jobs)
@@ -91,6 +95,10 @@ class DecisionModel:
             return np.concatenate(list(pool.map(self.proba, np.array_split(values, threads))))
 
     def answers(self, values: np.ndarray, proba: np.ndarray) -> pd.DataFrame:
+        """The `prediction`, `probability` and `missing_sensors` of encoded `values`, given their `proba`.
+
+        The probability is that of the positive class, or with more than two classes, of the predicted one.
+        """
         decided = decide(proba, self.threshold)
         return pd.DataFrame(
             {
@@ -101,5 +109,6 @@ class DecisionModel:
         )
 
     def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The `answers` for the raw rows of `frame`, under its index. An absent column counts as a dead sensor."""
         values = self.schema.encode(frame)
         return self.answers(values, self.proba_in_parallel(values)).set_axis(frame.index)

@@ -9,7 +9,11 @@ from scipy.special import expit, logit
 
 from missfit.missingness.patterns import FAMILIAR
 
-MARGIN = 3.0
+MARGIN, HIGHEST_THRESHOLD = 3.0, 0.1
+"""Cleared rows have odds so many times under the threshold's. A higher threshold than this counts as this."""
+FEWEST_CLEARED, ROWS_PER_CLEARED = 500, 3
+"""An exit is worth having if it clears so many rows, and one familiar row in so many."""
+LEAST_PROBABILITY = 1e-12
 
 
 @dataclass(frozen=True)
@@ -29,22 +33,31 @@ class EarlyExit:
     def of(
         cls, member: int, scores: np.ndarray, novelty: np.ndarray, proba: np.ndarray, threshold: float
     ) -> EarlyExit | None:
-        """None where it would spare too few rows to be worth having."""
+        """The exit led by `member`, from its out-of-fold `scores` and the blend's `proba` (rows x 2) on those rows.
+
+        None where it would spare too few rows to be worth having.
+        """
         familiar = novelty <= FAMILIAR
-        scores, blended = scores[familiar], logit(proba[familiar, 1].clip(1e-12, 1 - 1e-12))
-        ceiling = logit(min(threshold, 0.1)) - np.log(MARGIN)
+        scores = scores[familiar]
+        blended = logit(proba[familiar, 1].clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
+        ceiling = logit(min(threshold, HIGHEST_THRESHOLD)) - np.log(MARGIN)
         level = scores[blended >= ceiling].min(initial=np.inf)
         cleared = scores < level
-        if cleared.sum() < max(500, len(scores) / 3) or cleared.all() or not scores[cleared].std():
+        if (
+            cleared.sum() < max(FEWEST_CLEARED, len(scores) / ROWS_PER_CLEARED)
+            or cleared.all()
+            or not scores[cleared].std()
+        ):
             return None
         slope, intercept = np.polyfit(scores[cleared], blended[cleared], 1)
-        return (
-            cls(member, float(level), slope, intercept) if slope > 0 and slope * level + intercept < ceiling else None
-        )
+        stays_under = slope > 0 and slope * level + intercept < ceiling
+        return cls(member, float(level), slope, intercept) if stays_under else None
 
     def clears(self, scores: np.ndarray, novelty: np.ndarray) -> np.ndarray:
+        """Whether each row, with the member's `scores` and this `novelty`, is answered by the member alone."""
         return (scores < self.level) & (novelty <= self.familiar)
 
     def proba(self, scores: np.ndarray) -> np.ndarray:
+        """Rows x 2 for the member's `scores`: p(failure) = expit(slope x score + intercept)."""
         failing = expit(self.slope * scores + self.intercept)
         return np.column_stack([1 - failing, failing])

@@ -1,7 +1,5 @@
 """The classifiers, each beside its search space. A row here puts one in the grid, the search and the study."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,6 +13,8 @@ from missfit.models.logistic import Logistic
 from missfit.models.neighbours import NeighbourVote, OneNearest
 from missfit.models.svm import SupportVectors
 from missfit.treatments.base import Classifier
+
+MOST_LISTED = 20
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,16 @@ class Range:
 
 @dataclass(frozen=True)
 class Choice:
+    """A hyperparameter that is one of `options`."""
+
     default: str
     options: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Family:
+    """A kind of classifier: how to build it, its search `space`, and the traits that other code goes by."""
+
     build: Callable[..., Classifier]
     """Takes `seed` and the hyperparameters."""
     space: Mapping[str, Range | Choice] = field(default_factory=dict)
@@ -51,9 +55,12 @@ class Family:
     """A slow one joins a blend, or trains on masked copies, only on small tables."""
     holds_rows: Callable[[Mapping[str, Any]], bool] = lambda hyperparameters: False
     """Whether, with these hyperparameters, the fitted classifier contains whole training rows."""
+    libraries: tuple[str, ...] = ()
+    """What a served model with this classifier needs installed, beyond what every model needs."""
 
     @property
     def defaults(self) -> dict[str, Any]:
+        """Each hyperparameter's default, by name."""
         return {name: values.default for name, values in self.space.items()}
 
 
@@ -109,7 +116,9 @@ FAMILIES = {
         in_grid=False,
         slow_to_fit=True,
     ),
-    "c45": Family(lambda seed: C45(), takes_gaps=True, needs_scaling=False, in_grid=False, in_search=False),
+    "c45": Family(
+        lambda seed: C45(), takes_gaps=True, needs_scaling=False, in_grid=False, in_search=False, libraries=("numba",)
+    ),
     "1nn": Family(
         lambda seed: OneNearest(),
         takes_gaps=True,
@@ -125,5 +134,6 @@ FAMILIES = {
 
 
 def check_names(kind: str, names: tuple[str, ...] | None, known: list[str]) -> None:
+    """Raise InputError if one of `names` is not among `known`. `kind` is the message's word for them."""
     if unknown := [name for name in names or () if name not in known]:
-        raise InputError(f"There is no {kind} '{unknown[0]}'. Choose from: {listed(known, 20)}.")
+        raise InputError(f"There is no {kind} '{unknown[0]}'. Choose from: {listed(known, MOST_LISTED)}.")

@@ -1,7 +1,5 @@
 """Random forests and extra trees. scikit-learn grows them; XGBoost stores and serves them, several times faster."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +15,9 @@ MOST_LEAVES = 20_000
 FEWEST_DRAWN = 3_000
 ROWS_PER_DRAWN = 3
 """On a large table, each tree of a random forest draws one row in this many, for speed."""
+LARGEST_THRESHOLD = 1e38
+"""Within float32. scikit-learn's threshold is infinite where a split only parts gaps from readings."""
+NO_PARENT = 2**31 - 1
 
 
 def _as_xgboost_tree(tree: Any, leaves: np.ndarray, number: int) -> dict[str, Any]:
@@ -25,8 +26,9 @@ def _as_xgboost_tree(tree: Any, leaves: np.ndarray, number: int) -> dict[str, An
     order = np.r_[0, np.column_stack([tree.children_left[inner], tree.children_right[inner]]).ravel()]
     left = np.full(tree.node_count, -1)
     left[inner] = 1 + 2 * np.arange(len(inner))
-    left, splits = left[order], left[order] >= 0
-    exact = np.minimum(tree.threshold[order], 1e38)
+    left = left[order]
+    splits = left >= 0
+    exact = np.minimum(tree.threshold[order], LARGEST_THRESHOLD)
     rounded = exact.astype(np.float32)
     above = np.where(rounded <= exact, np.nextafter(rounded, np.float32(np.inf)), rounded)
     zeros = [0.0] * len(order)
@@ -35,7 +37,7 @@ def _as_xgboost_tree(tree: Any, leaves: np.ndarray, number: int) -> dict[str, An
         "tree_param": {"num_nodes": str(len(order)), "num_feature": str(tree.n_features), "size_leaf_vector": "1"},
         "left_children": left.tolist(),
         "right_children": np.where(splits, left + 1, -1).tolist(),
-        "parents": [2**31 - 1, *np.repeat(np.argsort(order)[inner], 2).tolist()],
+        "parents": [NO_PARENT, *np.repeat(np.argsort(order)[inner], 2).tolist()],
         "split_indices": np.where(splits, tree.feature[order], 0).tolist(),
         "split_conditions": np.where(splits, above, leaves[order]).tolist(),
         "default_left": (splits * tree.missing_go_to_left[order]).tolist(),
@@ -47,7 +49,8 @@ def _as_xgboost_tree(tree: Any, leaves: np.ndarray, number: int) -> dict[str, An
 
 def _as_trees(forest: Any) -> Trees:
     """One output for each class but the first: its mean share in the leaves."""
-    outputs, count = forest.n_classes_ - 1, len(forest.estimators_)
+    outputs = forest.n_classes_ - 1
+    count = len(forest.estimators_)
     trees = [
         _as_xgboost_tree(each.tree_, each.tree_.value[:, 0, output + 1] / count, at * outputs + output)
         for at, each in enumerate(forest.estimators_)
@@ -104,7 +107,7 @@ class Forest(Classifier):
     prior_votes: float = 0.5
 
     def grower(self, rows: int, width: int) -> Any:
-        """scikit-learn's forest with these settings, for a table of this shape."""
+        """scikit-learn's forest with these settings, unfitted, for a table of so many `rows` and `width` columns."""
         shared = {
             "min_samples_leaf": max(self.min_leaf, rows // MOST_LEAVES),
             "max_features": max(1, round(width**self.column_power)),

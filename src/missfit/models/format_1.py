@@ -3,8 +3,6 @@
 The zip is read as data. Its class paths are only looked up in the table here, and nothing that it names is imported.
 """
 
-from __future__ import annotations
-
 import json
 from dataclasses import replace
 from typing import Any
@@ -120,7 +118,7 @@ def _part(class_path: str, fields: dict[str, Any]) -> Any:
 
 
 def read(archive: ZipFile) -> dict[str, Any]:
-    """The model and its baseline, by name, as format 2 would give them."""
+    """The model and its baseline in `archive`, by name, as format 2 would give them."""
 
     def decode(node: dict[str, Any]) -> Any:
         class_path = f"{node['__module__']}.{node['__class__']}"

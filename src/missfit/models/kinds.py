@@ -7,8 +7,6 @@ end in `_`. So a class may be renamed or moved, and may gain a field whose defau
 is renamed or changes its meaning needs a new format.
 """
 
-from __future__ import annotations
-
 import dataclasses
 from typing import Any
 

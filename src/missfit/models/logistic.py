@@ -1,7 +1,5 @@
 """Logistic regression. scikit-learn fits it; it is stored and served as plain arrays."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from sklearn.linear_model import LogisticRegression
@@ -11,7 +9,7 @@ from missfit.treatments.base import Adapted
 
 @dataclass(repr=False, eq=False)
 class Logistic(Adapted):
-    """`c` is the inverse strength of the L2 penalty."""
+    """Logistic regression, in which `c` is the inverse strength of the L2 penalty."""
 
     c: float = 0.1
     max_iter: int = 300

@@ -9,8 +9,6 @@ In the manifest, text, numbers, booleans, null and lists stand for themselves. A
     {"number": "inf"}                     which JSON cannot write as a number
 """
 
-from __future__ import annotations
-
 import functools
 import io
 import json
@@ -28,12 +26,12 @@ MANIFEST = "manifest.json"
 
 
 def read_array(archive: ZipFile, name: str) -> np.ndarray:
-    """An `.npy` file of the archive. One that holds Python objects is refused."""
+    """The array in the file `name` of `archive`. One that holds Python objects is a ValueError."""
     return np.lib.format.read_array(io.BytesIO(archive.read(name)), allow_pickle=False)
 
 
 def write(parts: Mapping[str, Any], archive: ZipFile) -> None:
-    """Store named parts. Equal parts give equal bytes."""
+    """Store `parts` in `archive`, under their names. Equal parts give equal bytes."""
     names: dict[bytes, str] = {}
 
     def add(name: str, content: bytes) -> str:

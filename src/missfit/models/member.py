@@ -33,6 +33,8 @@ def _inputs(
 
 @dataclass(frozen=True)
 class Member:
+    """One pipeline, fitted: its `preprocessor`, its cross-`checks` and its `classifier`."""
+
     config: PipelineConfig
     preprocessor: Preprocessor
     checks: Contrasts | Residuals | None
@@ -53,9 +55,10 @@ class Member:
         seed: int,
         weight: float = 1.0,
     ) -> Member:
-        """`rows` are already prepared; `counts` are the classes' sizes in the table that they come from.
+        """The pipeline `config`, fitted on `rows` that `preprocessor` has already prepared.
 
-        Each row counts for `weight` against the classifier's penalty.
+        `counts` are the classes' sizes in the table that the rows come from. Each row counts for `weight` against the
+        classifier's penalty.
         """
         family = FAMILIES[config.classifier]
         if len(rows.codes) > family.most_rows:

@@ -1,7 +1,5 @@
 """Nearest-neighbour classifiers that measure on the columns that two rows share."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +9,8 @@ from missfit.treatments.distances import Neighbourhood
 from missfit.treatments.matrix import Rows
 
 PRIOR_VOTES = 0.1
+HUGE, TINY = 1e300, 1e-300
+"""Stand in for infinity and zero: a row that shares no column never votes, and no votes divide safely."""
 
 
 @dataclass(repr=False, eq=False)
@@ -32,11 +32,11 @@ class NeighbourVote(Classifier):
         # Rows that tie with the k-th all vote, so that the order of training rows does not matter.
         k = min(self.k, squared.shape[1])
         reach = np.partition(squared, k - 1, axis=1)[:, [k - 1]]
-        asker, voter = np.nonzero(squared <= np.minimum(reach, 1e300))
+        asker, voter = np.nonzero(squared <= np.minimum(reach, HUGE))
         beyond_nearest = np.sqrt(squared[asker, voter]) - np.sqrt(squared.min(axis=1))[asker]
         ballots = self.ballots_[voter] * np.exp(-self.sharpness * beyond_nearest)[:, None]
         votes = np.column_stack([np.bincount(asker, each, len(squared)) for each in ballots.T])
-        return votes / np.maximum(votes.sum(axis=1, keepdims=True), 1e-300) * k
+        return votes / np.maximum(votes.sum(axis=1, keepdims=True), TINY) * k
 
     def _predict_proba(self, values: np.ndarray) -> np.ndarray:
         votes = np.empty((len(values), len(self.prior_)))

@@ -1,9 +1,7 @@
 """From sensor columns to a classifier's input: choose, encode, scale, fill, and mark the gaps."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -32,11 +30,14 @@ def _fitted_imputer(name: str, values: np.ndarray, scale: RankScale | StandardSc
 
 
 def choose_columns(values: np.ndarray, cutoff: float | None) -> np.ndarray:
+    """The places of the columns of `values` (rows x sensors) that vary and have a missing share under `cutoff`."""
     return kept_columns(np.count_nonzero(np.isnan(values), axis=0) / len(values), varies(values), cutoff)
 
 
 @dataclass(frozen=True)
 class Preprocessor:
+    """The fitted steps before a classifier, in their order. Call it on encoded rows."""
+
     columns: np.ndarray
     one_hot: OneHot
     scale: RankScale | StandardScale | None
@@ -45,7 +46,11 @@ class Preprocessor:
     """With an imputer, one column of each block with gaps. Their indicators come last, for those who want them."""
 
     @classmethod
-    def of(cls, values: np.ndarray, categorical: np.ndarray, config: PreprocessorConfig) -> Preprocessor:
+    def of(cls, values: np.ndarray, categorical: np.ndarray, config: PreprocessorConfig) -> Self:
+        """Fitted as `config` says on `values` (rows x sensors), of which the mask `categorical` marks the categories.
+
+        Raises InputError if no column is left.
+        """
         columns = choose_columns(values, config.cutoff)
         if not len(columns):
             raise InputError("No column both varies and is under the cutoff.")

@@ -1,7 +1,5 @@
 """The rows that a classifier learns from: masked copies, and the handling of imbalance."""
 
-from __future__ import annotations
-
 import functools
 
 import numpy as np
@@ -24,7 +22,10 @@ HARDER = 1.25
 
 
 def masked_copies(rows: Rows, outage: float, rng: np.random.Generator, plenty: int = 1) -> Rows:
-    """Rows drawn again and again, each copy losing cells at its own rate. Rare classes get the most copies."""
+    """Rows drawn again and again, each copy losing cells at its own rate. Rare classes get the most copies.
+
+    The copies of `rows` lose a little more than the share `outage`. A small table gets `plenty` times its usual number.
+    """
     counts = np.bincount(rows.codes)
     least = plenty * min(SMALL_COPIES * len(rows.codes), SMALL_ROWS, SMALL_CELLS // rows.values.shape[1])
     total = max(least, min(len(rows.codes), MOST_MASKED))
@@ -43,7 +44,8 @@ def _smote(rows: Rows, counts: dict[int, int], seed: int) -> Rows:
         return rows
     neighbours = min(SMOTE_NEIGHBOURS, min(counts[code] for code in wanted) - 1)
     categorical = pd.DataFrame(rows.values).nunique().to_numpy() <= CATEGORY_LEVELS
-    kind = SMOTEN if categorical.all() else functools.partial(SMOTENC, [*categorical]) if categorical.any() else SMOTE
+    mixed = functools.partial(SMOTENC, [*categorical]) if categorical.any() else SMOTE
+    kind = SMOTEN if categorical.all() else mixed
     sampler = kind(sampling_strategy=wanted, k_neighbors=neighbours, random_state=seed)
     values, codes = sampler.fit_resample(rows.values, rows.codes)
     # An invented row gets the mean weight of its class.

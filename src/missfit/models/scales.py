@@ -26,6 +26,7 @@ class RankScale:
 
     @classmethod
     def of(cls, values: np.ndarray) -> RankScale:
+        """The scale of `values` (rows x columns): each column's quantiles, and their normal scores."""
         knots, scores = [], []
         levels = np.sin(np.linspace(0, np.pi / 2, QUANTILES)) ** 2  # closer together in the tails
         for column in np.sort(np.ascontiguousarray(values[sample_rows(len(values), RANKED_ROWS)].T), axis=1):
@@ -37,7 +38,9 @@ class RankScale:
         return cls(np.concatenate(knots), np.concatenate(scores), np.cumsum([0, *map(len, knots)]))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        columns, starts = np.array(values.T, order="C"), self.starts.tolist()
+        """The normal scores of `values` (rows x columns), interpolated between the knots. Gaps stay gaps."""
+        columns = np.array(values.T, order="C")
+        starts = self.starts.tolist()
         for column, start, end in zip(columns, starts, starts[1:], strict=False):
             column[:] = np.interp(column, self.knots[start:end], self.scores[start:end])
         return np.where(np.isnan(values), values, columns.T)
@@ -45,6 +48,8 @@ class RankScale:
 
 @dataclass(frozen=True)
 class StandardScale:
+    """Each value becomes (value - mean) / spread."""
+
     mean: np.ndarray
     spread: np.ndarray
     limit: float = 1e6
@@ -52,10 +57,12 @@ class StandardScale:
 
     @classmethod
     def of(cls, values: np.ndarray) -> StandardScale:
+        """The mean and standard deviation of each column of `values` (rows x columns), gaps aside."""
         scaler = StandardScaler().fit(np.where(np.isnan(values).all(axis=0), 0, values))
         return cls(scaler.mean_, scaler.scale_)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
+        """`values` (rows x columns), standardised. Gaps stay gaps."""
         return np.clip((values - self.mean) / self.spread, -self.limit, self.limit).astype(values.dtype)
 
 

@@ -1,8 +1,8 @@
 """Class shares: the one place that undoes what sampling, masking and weights do to them.
 
 A classifier's odds follow the class shares of the rows that it was given, and those are seldom the table's: the search
-runs on a sample, masked copies favour rare classes, and a config may rebalance. So every member's log-odds are shifted
-back to the shares of the whole table. Scores from a sample and from all rows are then on one scale.
+runs on a sample, masked copies favour rare classes, and a pipeline may rebalance. So every member's log-odds are
+shifted back to the shares of the whole table. Scores from a sample and from all rows are then on one scale.
 """
 
 from __future__ import annotations

@@ -1,7 +1,5 @@
 """A model on disk: a folder with `format.json`, which gives the format's number, and one archive in that format."""
 
-from __future__ import annotations
-
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,7 +30,7 @@ class ModelBundle:
 
 
 def save(bundle: ModelBundle, folder: Path) -> None:
-    """Write a model in the current format. A part that cannot be stored is an InputError."""
+    """Write `bundle` to `folder` in the current format. A part that cannot be stored is an InputError."""
     with atomically(folder / ARCHIVE) as part, ZipFile(part, "w") as archive:
         manifest.write({"model": bundle.model, "baseline": bundle.baseline}, archive)
     write_json({"format": FORMAT, "missfit": __version__, "model": str(bundle.model)}, folder / HEADER)
@@ -50,7 +48,7 @@ def _read(folder: Path) -> ModelBundle:
 
 
 def load(folder: Path) -> ModelBundle:
-    """Read a model of any released format. Files that are damaged, or are not missfit's, are an InputError."""
+    """The model in `folder`, of any released format. Files that are damaged, or not missfit's, are an InputError."""
     if not (folder / HEADER).is_file():
         raise InputError(f"This is not a missfit model: it has no {HEADER}.")
     try:

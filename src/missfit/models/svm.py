@@ -1,7 +1,5 @@
 """Support vector machines whose cost grows in step with the rows: linear, or on a Nystroem map of the RBF kernel."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +12,7 @@ from missfit.treatments.matrix import Rows
 
 @dataclass(repr=False, eq=False)
 class SupportVectors(Classifier):
-    """`c` and `gamma` are relative to the number of columns, so that one range serves every table."""
+    """An SVM. `c` and `gamma` are relative to the number of columns, so that one range serves every table."""
 
     kernel: str = "linear"
     c: float = 1.0
@@ -24,6 +22,7 @@ class SupportVectors(Classifier):
     tolerance: float = 1e-3
 
     def machine(self, width: int) -> LinearSVC:
+        """scikit-learn's linear machine with these settings, unfitted, for a table of `width` columns."""
         return LinearSVC(C=self.c / (width if self.kernel == "linear" else 1), dual=False, tol=self.tolerance)
 
     def _likeness(self, values: np.ndarray) -> np.ndarray:
@@ -42,9 +41,8 @@ class SupportVectors(Classifier):
             self.weights_ = machine.fit(values, codes, rows.weights).coef_.T
         else:
             count = min(self.most_landmarks, len(values))
-            mapping = Nystroem(gamma=self.gamma / values.shape[1], n_components=count, random_state=self.seed).fit(
-                values
-            )
+            mapping = Nystroem(gamma=self.gamma / values.shape[1], n_components=count, random_state=self.seed)
+            mapping.fit(values)
             self.landmarks_, rotation = mapping.components_, mapping.normalization_.T
             # The map's rotation is folded into the weights, so scoring skips it.
             self.weights_ = rotation @ machine.fit(self._likeness(values) @ rotation, codes, rows.weights).coef_.T

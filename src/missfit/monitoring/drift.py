@@ -4,8 +4,6 @@ Every check compares two proportions by Fisher's exact test. A finding needs bot
 and a p-value under its share of one error budget, so that neither small nor large batches raise false alarms.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -32,10 +30,19 @@ FEWEST_TO_JUDGE = 30
 SURVEYED_ROWS = 20_000
 NEGLIGIBLE = 0.1
 """A sensor with under this share of the average sensor's reliance cannot make drift matter."""
+BASELINE_ROWS = 100_000
+MISSING_SHIFT, VALUE_SHIFT, UNFAMILIAR_RISE = 0.1, 0.15, 0.2
+"""The least changes worth a finding, in the shares of gaps, of readings beyond an edge, and of unfamiliar rows."""
+TAIL_ODDS, TAIL_SHIFT = 6, 0.005
+"""A smaller shift of readings counts too, from this odds ratio and this change in share."""
+ALARM_SHIFT, ERROR_RISE = 0.005, 0.02
+"""The least changes in the shares of alarms and of wrong decisions. Their odds must also change twofold."""
 
 
 @dataclass(frozen=True)
 class Finding:
+    """One way in which a batch differs from training. `column` is empty for a finding about the whole model."""
+
     kind: str
     column: str
     detail: str
@@ -46,6 +53,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class Batch:
+    """The counts over a file of new rows that the checks need."""
+
     tally: Tally
     decided: np.ndarray
     """Rows for each predicted class."""
@@ -73,8 +82,13 @@ def _likeness(data: Dataset) -> float:
 def baseline_of(
     model: DecisionModel, training: Dataset, confusion: np.ndarray, group: str | None, workers: Workers
 ) -> Baseline:
+    """The baseline of `model` on its `training` rows.
+
+    `confusion` is its out-of-fold table, and `group` the column that names machines, if there is one.
+    """
     data = training.select(model.schema.names)
-    sample, categorical = data.values[sample_rows(len(data.codes), 100_000)], data.schema.categorical
+    sample = data.values[sample_rows(len(data.codes), BASELINE_ROWS)]
+    categorical = data.schema.categorical
     edges = value_edges(sample, categorical)
     return Baseline(
         edges=edges,
@@ -106,7 +120,9 @@ class _Comparison:
 
 
 def _sensor_findings(model: DecisionModel, baseline: Baseline, batch: Batch) -> list[Finding]:
-    compare, old, new, schema = _Comparison(baseline, batch), baseline.tally, batch.tally, model.schema
+    compare = _Comparison(baseline, batch)
+    old, new = baseline.tally, batch.tally
+    schema = model.schema
     found = []
 
     def add(kind: str, at: np.integer, detail: str) -> None:
@@ -114,39 +130,37 @@ def _sensor_findings(model: DecisionModel, baseline: Baseline, batch: Batch) -> 
         found.append(Finding(kind, schema.names[at], detail, share, share >= NEGLIGIBLE / len(schema.names)))
 
     then, now, _, real = compare(old.missing, np.array(old.rows), new.missing, np.array(new.rows))
-    moved = np.abs(now - then) >= 0.1
+    moved = np.abs(now - then) >= MISSING_SHIFT
     # One machine's silence is a fact, and needs no test. Only a few rows could all lack a reading by chance.
     by_chance = bdtrc(new.missing - 1, new.rows, then) >= FALSE_ALARMS / KINDS_OF_CHECK / len(then)
     dead = (now >= DEAD) & moved & (~by_chance | (new.missing == new.rows).all())
     absent = np.isin(schema.names, batch.absent) & (then < DEAD)
     for at in np.flatnonzero(dead | absent | (real & moved)):
         lacking = "missing or of an unknown category" if schema.names[at] in schema.categories else "missing"
-        detail = (
-            "absent from the file" if absent[at] else f"{now[at]:.0%} {lacking}, against {then[at]:.0%} in training"
-        )
+        share = f"{now[at]:.0%} {lacking}, against {then[at]:.0%} in training"
+        detail = "absent from the file" if absent[at] else share
         add("dead sensor" if dead[at] or absent[at] else "missing share", at, detail)
     present = [(side.rows - side.missing)[:, None, None] for side in (old, new)]
     then, now, odds, real = compare(old.beyond, present[0], new.beyond, present[1])
     # Most of a counter's readings may be 0, so a change of unit shows only in its tail.
     gap = np.abs(now - then)
-    size = np.where(real & ((gap >= 0.15) | ((odds >= 6) & (gap >= 0.005))), gap, 0)
+    size = np.where(real & ((gap >= VALUE_SHIFT) | ((odds >= TAIL_ODDS) & (gap >= TAIL_SHIFT))), gap, 0)
     for at in np.flatnonzero(size.any(axis=(1, 2))):
         edge, side = np.unravel_index(size[at].argmax(), size[at].shape)
         name = schema.names[at]
         value = schema.shown(name, baseline.edges[at, edge])
         where = f"'{value}'" if name in schema.categories else f"{('under', 'over')[side]} {value}"
-        add(
-            "shifted values",
-            at,
-            f"{now[at, edge, side]:.1%} of readings are {where}, against {then[at, edge, side]:.1%} in training",
-        )
+        detail = f"{now[at, edge, side]:.1%} of readings are {where}, against {then[at, edge, side]:.1%} in training"
+        add("shifted values", at, detail)
     return found
 
 
 def _model_findings(model: DecisionModel, baseline: Baseline, batch: Batch) -> list[Finding]:
-    compare, old, new, found = _Comparison(baseline, batch), baseline.tally, batch.tally, []
+    compare = _Comparison(baseline, batch)
+    old, new = baseline.tally, batch.tally
+    found = []
     then, now, odds, real = compare(*map(np.array, (old.unfamiliar, old.rows, new.unfamiliar, new.rows)))
-    if real and now - then >= 0.2:
+    if real and now - then >= UNFAMILIAR_RISE:
         detail = f"{now:.0%} of rows have gaps unlike any common in training, against {then:.0%} there"
         found.append(Finding("gap patterns", "", detail, 1.0, True))
     # No more training rows lacked every number than lacked the most reliable one.
@@ -156,25 +170,28 @@ def _model_findings(model: DecisionModel, baseline: Baseline, batch: Batch) -> l
         found.append(Finding("dead machine", "", f"every number is missing on {listed(sorted(dead))}", 1.0, True))
     expected, names = baseline.confusion, model.labels.names
     watched = slice(1, None) if model.labels.binary else slice(None)
-    then, now, odds, real = compare(
-        expected.sum(axis=0)[watched], expected.sum(), batch.decided[watched], np.array(new.rows)
-    )
-    for at in np.flatnonzero(real & (np.abs(np.log(odds)) >= np.log(2)) & (np.abs(now - then) >= 0.005)):
+    called = expected.sum(axis=0)[watched]
+    then, now, odds, real = compare(called, expected.sum(), batch.decided[watched], np.array(new.rows))
+    for at in np.flatnonzero(real & (np.abs(np.log(odds)) >= np.log(2)) & (np.abs(now - then) >= ALARM_SHIFT)):
         detail = f"{now[at]:.1%} of rows are called '{names[watched][at]}', against {then[at]:.1%} in cross-validation"
         found.append(Finding("alarm rate", "", detail, 1.0, True))
     wrong = [(table.sum(axis=1) - table.diagonal(), table.sum(axis=1)) for table in (expected, batch.confusion)]
     then, now, odds, real = compare(*wrong[0], *wrong[1])
-    for at in np.flatnonzero(real & (odds >= 2) & (now - then >= 0.02)):
+    for at in np.flatnonzero(real & (odds >= 2) & (now - then >= ERROR_RISE)):
         detail = f"{now[at]:.0%} of '{names[at]}' rows are decided wrongly, against {then[at]:.0%} in cross-validation"
         found.append(Finding("performance", "", detail, 1.0, True))
     return found
 
 
 def findings(model: DecisionModel, baseline: Baseline, batch: Batch) -> list[Finding]:
-    """Sensors first, by how much the model relies on them, since they are the causes; then their effects."""
+    """How `batch` differs from `baseline`.
+
+    Sensors come first, by how much `model` relies on them, since they are the causes; then their effects.
+    """
     sensors = sorted(_sensor_findings(model, baseline, batch), key=lambda finding: -finding.reliance)
     return sensors + _model_findings(model, baseline, batch)
 
 
 def performance(model: DecisionModel, batch: Batch) -> dict[str, float]:
+    """The scores of `model` on the labelled rows of `batch`, by name. Empty if there are none."""
     return table_scores(batch.confusion, model.costs) if batch.confusion.any() else {}

@@ -1,7 +1,5 @@
 """How much a model leans on each sensor, overall and for one row."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 
@@ -12,6 +10,10 @@ from missfit.search.workers import Workers
 
 RELIANCE_CELLS = 6_000_000
 EXPLAINED_SENSORS = 40
+FEWEST_ROWS, MOST_ROWS = 40, 1_000
+LEAST_PROBABILITY = 1e-12
+LEAST_SUPPORT = 0.01
+"""A reading is a reason if it adds more than this to the log-odds of the decision."""
 
 
 def _shuffled_change(shared: tuple[DecisionModel, np.ndarray, np.ndarray], column: int) -> float:
@@ -23,9 +25,13 @@ def _shuffled_change(shared: tuple[DecisionModel, np.ndarray, np.ndarray], colum
 
 
 def reliance(model: DecisionModel, values: np.ndarray, codes: np.ndarray, workers: Workers) -> np.ndarray:
-    """Each sensor's share in how far probabilities move when one sensor's readings are shuffled among rows."""
+    """Each sensor's share in how far probabilities move when one sensor's readings are shuffled among rows.
+
+    `values` is rows x sensors, and `codes` their classes. The shares add up to 1.
+    """
     width = values.shape[1]
-    values = values[thin(codes, int(np.clip(RELIANCE_CELLS // width**2, 40, 1000)), np.random.default_rng(0))[0]]
+    rows = int(np.clip(RELIANCE_CELLS // width**2, FEWEST_ROWS, MOST_ROWS))
+    values = values[thin(codes, rows, np.random.default_rng(0))[0]]
     with workers.sharing((model, values, model.proba(values))) as pool:
         changes = np.array(list(pool.map(_shuffled_change, [(column,) for column in range(width)])))
     return changes / changes.sum() if changes.any() else np.full(width, 1 / width)
@@ -34,11 +40,16 @@ def reliance(model: DecisionModel, values: np.ndarray, codes: np.ndarray, worker
 def top_reasons(
     model: DecisionModel, values: np.ndarray, proba: np.ndarray, typical: np.ndarray, leaned_on: np.ndarray, count: int
 ) -> pd.DataFrame:
-    """The readings that most support each row's decision: those whose replacement by a typical one weakens it most."""
-    decided, rows, schema = decide(proba, model.threshold), np.arange(len(values)), model.schema
+    """The readings that most support each row's decision: those whose replacement by a typical one weakens it most.
+
+    Returns up to `count` columns of words, `reason_1` first, for `values` (rows x sensors) and their `proba`. `typical`
+    and `leaned_on` hold each sensor's typical reading and reliance.
+    """
+    decided = decide(proba, model.threshold)
+    schema = model.schema
 
     def support(chances: np.ndarray) -> np.ndarray:
-        own = np.clip(chances[rows, decided], 1e-12, 1 - 1e-12)
+        own = np.clip(chances[np.arange(len(values)), decided], LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
         return np.log(own / (1 - own))
 
     def words(column: int, value: float) -> str:
@@ -49,7 +60,8 @@ def top_reasons(
             return f"{name} is {schema.shown(name, value)}"
         return f"{name} is {'high' if value > typical[column] else 'low'} ({schema.shown(name, value)})"
 
-    columns, effects = np.argsort(-leaned_on, kind="stable")[:EXPLAINED_SENSORS], []
+    columns = np.argsort(-leaned_on, kind="stable")[:EXPLAINED_SENSORS]
+    effects = []
     for column in columns:
         changed = values.copy()
         changed[:, column] = typical[column]
@@ -58,7 +70,7 @@ def top_reasons(
     order = np.argsort(-strength, axis=1, kind="stable")
     reasons = {
         f"reason_{place + 1}": [
-            words(columns[at], values[row, columns[at]]) if strength[row, at] > 0.01 else ""
+            words(columns[at], values[row, columns[at]]) if strength[row, at] > LEAST_SUPPORT else ""
             for row, at in enumerate(order[:, place])
         ]
         for place in range(min(count, len(columns)))

@@ -1,7 +1,5 @@
 """The tables and curves of the sorted-missing-percentage paper, for any two-class table."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -26,10 +24,15 @@ SIDES = ("training", "test")
 HEADLINE = ("accuracy", "f1", "mcc")
 DETECTION = ("paper_beta", "paper_beta_opt", "paper_beta_payoff", "paper_xc")
 Outcomes = dict[tuple[str, str], dict[str, Outcome]]  # by group and classifier, then by side
+FURTHEST_OFF = 5
+"""So many columns join Table 3 for the size of their likelihood ratio."""
+MOST_LISTED = 1_000
 
 
 @dataclass(frozen=True)
 class PaperResults:
+    """The `tables` by number, each side's profile, each cell's outcomes, and the group and classifier in `focus`."""
+
     tables: dict[int, pd.DataFrame]
     profiles: dict[str, Profile]
     outcomes: Outcomes
@@ -54,22 +57,20 @@ def _both_ways(outcome: Outcome, names: tuple[str, ...], scale: float = 1) -> di
 
 
 def _invariants(split: Split, found: Profile, paper: Paper) -> pd.DataFrame:
-    names, rows = ("valid", "missing", "mean", "median", "mode", "minimum", "maximum"), []
+    statistics = ("mean", "median", "mode", "minimum", "maximum")
+    names = ("valid", "missing", *statistics)
+    rows = []
     for column in found.invariant:
         valid = split.train[column].dropna()
-        ours = [len(valid), len(split.train) - len(valid), *[valid.iloc[0] if len(valid) else np.nan] * 5]
-        rows.append(
-            {
-                "column": column,
-                **dict(zip(names, ours, strict=True)),
-                **_beside(names, paper.published.invariant.get(column)),
-            }
-        )
+        ours = {"column": column, "valid": len(valid), "missing": len(split.train) - len(valid)}
+        constant = dict.fromkeys(statistics, valid.iloc[0] if len(valid) else np.nan)
+        rows.append({**ours, **constant, **_beside(names, paper.published.invariant.get(column))})
     return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["column", *names])
 
 
 def _classes(profiles: dict[str, Profile], paper: Paper) -> pd.DataFrame:
-    names, rows = ("negatives", "positives", "ir"), []
+    names = ("negatives", "positives", "ir")
+    rows = []
     for side, found in profiles.items():
         counts = paper.published.classes.get(side)
         ours = dict(zip(names, [*found.classes.values(), found.imbalance_ratio], strict=True))
@@ -79,14 +80,14 @@ def _classes(profiles: dict[str, Profile], paper: Paper) -> pd.DataFrame:
 
 def _ir_checks(split: Split, sides: dict[str, Dataset], found: Profile, paper: Paper) -> pd.DataFrame:
     """The columns that the paper printed, even if they are left out of the model, and those furthest off here."""
-    columns = [*paper.published.ir_check, *found.ir_check.nlargest(5, "likelihood_ratio")["column"]]
+    columns = [*paper.published.ir_check, *found.ir_check.nlargest(FURTHEST_OFF, "likelihood_ratio")["column"]]
     columns = [name for name in dict.fromkeys(columns) if name in split.train and name in split.test]
-    names, rows = ("negatives", "positives", "ir", "pearson", "likelihood_ratio"), []
+    names = ("negatives", "positives", "ir", "pearson", "likelihood_ratio")
+    rows = []
     for side, frame in zip(SIDES, (split.train, split.test), strict=True):
         for row in ir_check(frame[columns].isna().to_numpy(), sides[side].codes, columns, 2).to_dict("records"):
-            rows.append(
-                {"side": side, **row, **_beside(names, paper.published.ir_check.get(row["column"], {}).get(side))}
-            )
+            theirs = paper.published.ir_check.get(row["column"], {}).get(side)
+            rows.append({"side": side, **row, **_beside(names, theirs)})
     return pd.DataFrame(rows).sort_values("column", key=lambda each: each.map(columns.index), kind="stable")
 
 
@@ -96,21 +97,22 @@ def _bins(profiles: dict[str, Profile], paper: Paper) -> pd.DataFrame:
             "missing": name,
             **{side: len(found.bins[name]) for side, found in profiles.items()},
             **_beside(SIDES, paper.published.bins.get(name)),
-            **{f"{side}_columns": listed(found.bins[name], 1000) for side, found in profiles.items()},
+            **{f"{side}_columns": listed(found.bins[name], MOST_LISTED) for side, found in profiles.items()},
         }
         for name in profiles["training"].bins
     )
 
 
 def _model_tables(outcomes: Outcomes, focus: tuple[str, str], paper: Paper, costs: Costs) -> dict[int, pd.DataFrame]:
-    published, scores, detection = paper.published, [], []
+    published = paper.published
+    scores, detection = [], []
     for (group, classifier), sides in outcomes.items():
         for at, (side, outcome) in enumerate(sides.items()):
             place = {"group": group, "classifier": classifier, "side": side}
-            theirs = published.scores.get(group, {}).get(classifier, [])[3 * at : 3 * at + 3]
+            theirs = published.scores.get(group, {}).get(classifier, [])[len(HEADLINE) * at :]
             scores.append(place | _beside(HEADLINE, theirs) | _both_ways(outcome, HEADLINE, 100))
             if classifier == focus[1]:
-                theirs = published.detection.get(group, [])[4 * at : 4 * at + 4]
+                theirs = published.detection.get(group, [])[len(DETECTION) * at :]
                 detection.append(place | _beside(DETECTION, theirs) | _both_ways(outcome, DETECTION))
 
     def comparison(names: tuple[str, ...], scale: float) -> pd.DataFrame:
@@ -148,8 +150,13 @@ def _outcomes(
 def reproduce(
     split: Split, train: Dataset, cells: list[Candidate], settings: Settings, workers: Workers
 ) -> PaperResults:
-    """Every cell of the grid is fitted on all training rows and scored on both sides. Nothing is chosen from this."""
-    paper, cells = settings.paper, [cell for cell in cells if cell.state == "complete"]
+    """The paper's results for `split`, whose encoded training rows are `train`.
+
+    Every complete one of `cells` is fitted on all training rows and scored on both sides. Nothing is chosen from this.
+    Raises InputError unless there are two classes and such a cell.
+    """
+    paper = settings.paper
+    cells = [cell for cell in cells if cell.state == "complete"]
     assert paper is not None
     if not train.labels.binary or not cells:
         raise InputError("The paper's tables need two classes, and at least one cell of the grid that could be fitted.")
@@ -165,6 +172,5 @@ def reproduce(
         3: _ir_checks(split, sides, profiles["training"], paper),
         4: _bins(profiles, paper),
     }
-    return PaperResults(
-        tables | _model_tables(outcomes, focus, paper, outcomes[focus]["test"].costs), profiles, outcomes, focus
-    )
+    tables |= _model_tables(outcomes, focus, paper, outcomes[focus]["test"].costs)
+    return PaperResults(tables, profiles, outcomes, focus)

@@ -60,12 +60,13 @@ class Fingerprints:
 
     @classmethod
     def of(cls, training: pd.DataFrame, roles: Roles) -> Fingerprints:
-        """From the training side of a split."""
+        """The fingerprints of `training`, the training side of a split, whose columns have these `roles`."""
         variety = training[roles.sensors].iloc[sample_rows(len(training), SURVEYED_ROWS)].nunique()
         columns = list(variety.sort_values(ascending=False, kind="stable").index[:TELLING_COLUMNS])
         cells = {name: cell_hashes(training[name]) for name in columns}
         bits = {name: rarity(hashes, hashes) for name, hashes in cells.items()}
-        bands, rows = _bands(columns), []
+        bands = _bands(columns)
+        rows = []
         for band in bands:
             hashes = pd.Series(_band_hashes(cells, band))
             singled_out = telling(np.sum([bits[name] for name in band], axis=0), len(training))
@@ -82,7 +83,7 @@ class Fingerprints:
         return cls(bands, rows, machines, latest, roles.group if roles.by_machine else None)
 
     def save(self, folder: Path) -> None:
-        """Write them to a new folder."""
+        """Write them to `folder`, which must not exist yet."""
         folder.mkdir()
         facts = {"bands": self.bands, "machines": list(self.machines), "latest": self.latest, "group": self.group}
         write_json(facts, folder / "columns.json")
@@ -90,7 +91,7 @@ class Fingerprints:
 
     @classmethod
     def load(cls, folder: Path) -> Fingerprints:
-        """Read what `save` wrote."""
+        """The fingerprints that `save` wrote to `folder`."""
         facts = read_json(folder / "columns.json")
         with np.load(folder / "digests.npz") as saved:
             arrays = [saved[f"arr_{at}"] for at in range(len(saved))]

@@ -1,7 +1,5 @@
 """The one rule for promotion: whether a challenger may be the champion, and whether it should replace one."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
@@ -23,7 +21,11 @@ from missfit.settings import Settings
 
 FEWEST_ROWS = 30
 CONFIDENCE = 0.9
-OUTAGE_SHARE, OUTAGE_MASKS, OUTAGE_SLACK, OUTAGE_ROWS = 0.3, 6, 0.05, 20_000
+OUTAGE_SHARE, OUTAGE_MASKS, OUTAGE_ROWS = 0.3, 6, 20_000
+"""The outage that both models meet: this share of readings is lost, in so many draws, on at most so many rows."""
+OUTAGE_SLACK = 0.05
+"""Under it, the challenger may be worse by this share."""
+MOST_LISTED = 20
 INTERLEAVED = 0.2
 """A stretch of time is not new to a model that trained on this share of its rows."""
 
@@ -47,7 +49,7 @@ class Entrant:
 
 
 def objection(model: DecisionModel, beats_fixed_answers: bool) -> Ruling | None:
-    """Why a model cannot be the champion, even of a name that has none."""
+    """The ruling against a `model` that cannot be the champion even of a name that has none; else None."""
     if not model.answers_every_row:
         return Ruling(False, "It scores complete cases only, and a champion must answer every row.")
     if not beats_fixed_answers:
@@ -62,7 +64,8 @@ def _incomparable(why: str) -> Ruling:
 def _among_its_times(champion: Fingerprints, challenger: Fingerprints, split: Split, same: np.ndarray) -> np.ndarray:
     """Test rows that lie between the champion's training rows in time, where the challenger's end before them."""
     spec, rows = split.spec, split.test
-    time, among = spec.roles.time, np.zeros(len(rows), bool)
+    time = spec.roles.time
+    among = np.zeros(len(rows), bool)
     with contextlib.suppress(InputError):  # a test file's times need not be readable
         if time in rows and champion.latest.get(str(time), -np.inf) > challenger.latest.get(str(time), np.inf):
             among |= moments(rows[time]) <= champion.latest[str(time)]
@@ -118,7 +121,9 @@ class _Contest:
 
     def _outage_losses(self) -> list[float]:
         """Both models lose the same readings: scattered cells and dead columns in turn."""
-        rng, rows, tables = np.random.default_rng(self.seed), self.rows.iloc[:OUTAGE_ROWS], []
+        rng = np.random.default_rng(self.seed)
+        rows = self.rows.iloc[:OUTAGE_ROWS]
+        tables = []
         for mask in range(OUTAGE_MASKS):
             lost = rng.random((1 if mask % 2 else len(rows), rows.shape[1])) < OUTAGE_SHARE
             damaged = rows.mask(np.broadcast_to(lost, rows.shape))
@@ -143,28 +148,32 @@ class _Contest:
             return ruling
         new, old, gain = self._compare(decided, self.objective.loss)
         facts = f"{rows}, {self.objective.name} is {new:.4g} against the champion's {old:.4g}"
-        facts += f"; the 90% lower bound on the gain is {gain:.3g}"
+        facts += f"; the {CONFIDENCE:.0%} lower bound on the gain is {gain:.3g}"
         if gain <= 0:
             return Ruling(False, f"{facts}, so it is not clearly better.")
         new, old = self._outage_losses()
         holds = bool(new <= old * (1 + OUTAGE_SLACK))
-        worse = "" if holds else ", over 5% worse"
+        worse = "" if holds else f", over {OUTAGE_SLACK:.0%} worse"
         return Ruling(holds, f"{facts}. Under outage it is {new:.4g} against {old:.4g}{worse}.")
 
 
 def rule(challenger: Entrant, champion: Entrant, split: Split, settings: Settings) -> Ruling:
-    """Compare the two on the challenger's held-out rows, less any that either learnt from, by its objective."""
+    """Whether `challenger` replaces `champion`, by the objective in `settings`.
+
+    They are compared on the test rows of the challenger's `split`, less any that either learnt from.
+    """
     models = (challenger.model, champion.model)
     if len({frozenset(map(key, model.labels.names)) for model in models}) > 1:
         return _incomparable(f"the champion's labels are {listed(champion.model.labels.names)}")
     known = {key(name) for name in champion.suspects}
     if suspects := [name for name in challenger.suspects if name in models[0].schema.names and key(name) not in known]:
-        return Ruling(False, f"It uses columns that are newly suspected of leaking the label: {listed(suspects, 20)}.")
+        names = listed(suspects, MOST_LISTED)
+        return Ruling(False, f"It uses columns that are newly suspected of leaking the label: {names}.")
     wanted = champion.model.schema.names
     dropped = [name for name in wanted if is_ignored(name, settings)]
     present = match_names(wanted, list(split.test.columns))
     if lacking := [name for name in wanted if name not in present and name not in dropped]:
-        return _incomparable(f"the table lacks the champion's columns {listed(lacking, 20)}")
+        return _incomparable(f"the table lacks the champion's columns {listed(lacking, MOST_LISTED)}")
     new = _new_to_both(challenger, champion, split)
     test = split.spec.encode(split.test, challenger.model.schema).take(np.flatnonzero(new))
     rare = len(test.codes) - np.bincount(test.codes, minlength=1).max()

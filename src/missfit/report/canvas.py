@@ -1,7 +1,5 @@
 """The look that all figures share."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -32,14 +30,17 @@ matplotlib.rcParams.update(
         "legend.fontsize": 9,
     }
 )
+DPI = 130
 
 
 def panel(title: str, x: str = "", y: str = "", width: float = HALF, height: float = 3.7) -> tuple[Figure, Any]:
+    """A figure of `width` x `height` inches and its one axes, with `title` and the axis labels `x` and `y`."""
     figure = Figure((width, height), layout="constrained")
     return figure, figure.add_subplot(title=title, xlabel=x, ylabel=y)
 
 
 def panels(count: int, across: int = 3, height: float = 3.4, **shared: Any) -> tuple[Figure, list[Any]]:
+    """A figure and its `count` axes, `across` in a row of `height` inches. `shared` goes to `Figure.subplots`."""
     across = min(count, across)
     down = -(-count // across)
     figure = Figure((FULL if across > 1 else HALF, height * down), layout="constrained")
@@ -50,24 +51,24 @@ def panels(count: int, across: int = 3, height: float = 3.4, **shared: Any) -> t
 
 
 def percent(*axes: Any) -> None:
+    """Label the ticks of each x or y axis in `axes` as percentages, with 1 as 100%."""
     for axis in axes:
         axis.set_major_formatter(PercentFormatter(1))
 
 
 def short(names: Sequence[str], most: int = 24) -> list[str]:
-    """Names that fit an axis. Matplotlib would hide a legend entry that starts with an underscore."""
-    return [
-        (name if len(name) <= most else f"{name[: most - 1]}…").replace("_", " _", name.startswith("_"))
-        for name in names
-    ]
+    """`names`, cut to `most` characters. A leading underscore gets a space, or Matplotlib's legend would hide it."""
+    cut = [name if len(name) <= most else f"{name[: most - 1]}…" for name in names]
+    return [f" {name}" if name.startswith("_") else name for name in cut]
 
 
 def say(axes: Any, text: str) -> None:
-    """In place of a plot that has nothing to show."""
+    """Write `text` on `axes`, in place of a plot that has nothing to show."""
     axes.text(0.5, 0.5, text, ha="center", va="center", color=GREY, transform=axes.transAxes)
     axes.set_axis_off()
 
 
 def save(figure: Figure, folder: Path, name: str) -> None:
+    """Write `figure` to `folder`/figures/`name`.png."""
     (folder / "figures").mkdir(exist_ok=True)
-    figure.savefig(folder / "figures" / f"{name}.png", dpi=130, metadata={"Software": None})
+    figure.savefig(folder / "figures" / f"{name}.png", dpi=DPI, metadata={"Software": None})

@@ -1,10 +1,11 @@
 """The model card that describes a registered version."""
 
-from __future__ import annotations
-
 import re
 
-from missfit.report.words import Facts, number, outage_cost, verdict, worries
+from missfit.report.words import OUTAGE_PERCENT, Facts, number, outage_cost, verdict, worries
+
+MOST_WORRIES = 3
+MOST_CHARACTERS = 4_900
 
 
 def _plain(text: str) -> str:
@@ -13,16 +14,18 @@ def _plain(text: str) -> str:
 
 
 def model_card(profile: Facts, result: Facts) -> str:
+    """The card in Markdown, from the contents of profile.json (`profile`) and evaluation.json (`result`)."""
     costs = result["costs"]
     goal = f"a false alarm costing {number(costs['fp'])} and a miss {number(costs['fn'])}" if costs["given"] else "MCC"
     threshold = f" It flags from a probability of {result['threshold']:.3g}." if result["threshold"] is not None else ""
     origin = "generated rows" if result["generated"] else "rows"
     lost, dead = (number(round(outage_cost(result, kind))) for kind in ("cells", "columns"))
+    share = f"{OUTAGE_PERCENT}%"
     parts = {
         "Model": f"{result['model']}, tuned for {goal}.{threshold}",
         "Data": f"{profile['rows']:,} {origin} of {len(profile['missing'])} sensors, to predict '{profile['target']}'.",
         "Result": " ".join(verdict(result)),
-        "Outage": f"The cost is {lost} with 30% of readings lost, and {dead} with 30% of sensors dead.",
-        "Watch": " ".join(worries(profile, result)[:3]) or "Nothing stood out.",
+        "Outage": f"The cost is {lost} with {share} of readings lost, and {dead} with {share} of sensors dead.",
+        "Watch": " ".join(worries(profile, result)[:MOST_WORRIES]) or "Nothing stood out.",
     }
-    return "\n\n".join(f"**{name}:** {_plain(text)}" for name, text in parts.items())[:4900]
+    return "\n\n".join(f"**{name}:** {_plain(text)}" for name, text in parts.items())[:MOST_CHARACTERS]

@@ -1,7 +1,5 @@
 """Figures of a table's gaps."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -15,27 +13,25 @@ from missfit.missingness.profile import Profile
 from missfit.report.canvas import BLUE, FULL, GREY, ORANGE, RED, panel, percent, say, short
 
 NAMED = 45
+"""Up to so many sensors are named on the axis."""
+MOST_PATTERNS, NAMED_IN_PATTERNS = 12, 24
+LOG_SCALE_RATIO = 10
 
 
 def sorted_missing(found: Profile, agreement: pd.DataFrame, cutoffs: Mapping[str, float]) -> Figure:
-    shares, places = found.missing, np.arange(len(found.missing))
+    """A chart of the missing shares in `found`, with the test rows' from `agreement` and a line at each cutoff."""
+    shares = found.missing
+    places = np.arange(len(shares))
     named = len(shares) <= NAMED
-    figure, axes = panel(
-        "Sorted missing percentages", "" if named else f"{len(shares)} sensors, emptiest first", "missing", FULL, 4.2
-    )
+    label = "" if named else f"{len(shares)} sensors, emptiest first"
+    figure, axes = panel("Sorted missing percentages", label, "missing", FULL, 4.2)
     if named:
         axes.bar(places, shares, color=BLUE, label="training")
         axes.set_xticks(places, short(list(shares.index), 18), rotation=45, ha="right", rotation_mode="anchor")
     else:
         axes.stairs(shares, np.arange(len(shares) + 1) - 0.5, fill=True, color=BLUE, label="training")
-    axes.plot(
-        places,
-        agreement.set_index("column")["test"][shares.index],
-        ".",
-        color=ORANGE,
-        ms=7 if named else 2.5,
-        label="test",
-    )
+    tested = agreement.set_index("column")["test"][shares.index]
+    axes.plot(places, tested, ".", color=ORANGE, ms=7 if named else 2.5, label="test")
     for group, cutoff in cutoffs.items():
         axes.axhline(cutoff, color=GREY, lw=0.8, ls="--")
         text = f" {group}: under {cutoff:.0%}, {len(found.groups[group])} kept"
@@ -48,24 +44,19 @@ def sorted_missing(found: Profile, agreement: pd.DataFrame, cutoffs: Mapping[str
 
 
 def gap_patterns(gaps: np.ndarray, names: Sequence[str]) -> Figure:
+    """A chart of the commonest patterns in `gaps` (rows x sensors), whose columns have these `names`."""
     figure, axes = panel("The commonest gap patterns", y="share of rows")
-    patterns, counts = commonest_patterns(gaps, 12)
+    patterns, counts = commonest_patterns(gaps, MOST_PATTERNS)
     columns = np.argsort(-gaps.mean(axis=0), kind="stable")
     columns = columns[patterns[:, columns].any(axis=0)]
     if not len(columns):
         say(axes, "The training rows have no gaps.")
         return figure
-    axes.imshow(
-        patterns[:, columns],
-        aspect="auto",
-        interpolation="nearest",
-        cmap=ListedColormap(["#eef1f4", BLUE]),
-        vmin=0,
-        vmax=1,
-    )
+    colours = ListedColormap(["#eef1f4", BLUE])
+    axes.imshow(patterns[:, columns], aspect="auto", interpolation="nearest", cmap=colours, vmin=0, vmax=1)
     axes.set_yticks(range(len(counts)), [f"{count / len(gaps):.1%}" for count in counts])
     axes.hlines(np.arange(len(counts)) + 0.5, -0.5, len(columns) - 0.5, color="white", lw=1.5)
-    if len(columns) <= 24:
+    if len(columns) <= NAMED_IN_PATTERNS:
         axes.set_xticks(range(len(columns)), short([names[at] for at in columns], 16), rotation=90, fontsize=8)
     else:
         axes.set_xlabel(f"the {len(columns)} sensors in these patterns, emptiest first")
@@ -74,21 +65,16 @@ def gap_patterns(gaps: np.ndarray, names: Sequence[str]) -> Figure:
 
 
 def ir_check(found: Profile) -> Figure:
+    """A chart of each sensor in `found`: the imbalance ratio where it is present, against its missing share."""
     figure, axes = panel("Do gaps depend on the class?", "missing", "imbalance ratio where present")
     rows = found.ir_check.set_index("column").assign(missing=found.missing)
     rows = rows[np.isfinite(rows["ir"]) & (rows["ir"] > 0)]
     telling = rows.index.isin(found.informative_gaps)
     axes.axhline(found.imbalance_ratio, color=GREY, lw=1, label=f"all rows: {found.imbalance_ratio:.1f}")
     for chosen, colour, label in ((~telling, BLUE, "within chance"), (telling, RED, "gaps are evidence")):
-        axes.scatter(
-            rows["missing"][chosen],
-            rows["ir"][chosen],
-            s=18,
-            color=colour,
-            alpha=0.6,
-            label=f"{label} ({chosen.sum()})",
-        )
-    if len(rows) and rows["ir"].max() > 10 * rows["ir"].min():
+        own = rows[chosen]
+        axes.scatter(own["missing"], own["ir"], s=18, color=colour, alpha=0.6, label=f"{label} ({len(own)})")
+    if len(rows) and rows["ir"].max() > LOG_SCALE_RATIO * rows["ir"].min():
         axes.set_yscale("log")
         axes.yaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
     figure.legend(loc="outside lower center", ncols=3, columnspacing=0.8, handletextpad=0.3)

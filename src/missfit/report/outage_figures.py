@@ -1,7 +1,5 @@
 """Figures of the outage test."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import pandas as pd
@@ -10,8 +8,13 @@ from matplotlib.ticker import StrMethodFormatter
 
 from missfit.report.canvas import BLUE, FULL, GREY, ORANGE, panel, panels, short
 
+MOST_SENSORS = 15
+OFF_THE_SCALE = 3
+"""A baseline that costs so many times the curves' highest point would flatten them."""
+
 
 def curves(table: pd.DataFrame, baselines: Mapping[str, Mapping[str, float]]) -> Figure:
+    """A chart of cost, MCC and recall in `table`, from `outage_curves`, beside the cheapest of `baselines`."""
     figure, axes = panels(3)
     for each, (name, title) in zip(axes, {"cost": "Cost", "mcc": "MCC", "recall": "Recall"}.items(), strict=True):
         for kind, label in {"cells": "readings lost at random", "columns": "whole sensors dead"}.items():
@@ -21,18 +24,20 @@ def curves(table: pd.DataFrame, baselines: Mapping[str, Mapping[str, float]]) ->
         if name != "cost":
             each.set_ylim(table[name].fillna(0).clip(upper=0).min(), 1.03)
     cheapest = min(baselines, key=lambda name: baselines[name]["cost"])
-    plain, top = baselines[cheapest]["cost"], max(table["cost"].max(), 1)
-    shown = plain < 3 * top  # from far above, it would flatten the curves
+    plain = baselines[cheapest]["cost"]
+    top = max(table["cost"].max(), 1)
+    shown = plain < OFF_THE_SCALE * top
     label = f"{cheapest}: {plain:,.0f}{'' if shown else ', off the scale'}"
     axes[0].axhline(plain, color=GREY, lw=1, ls="--", label=label)
-    axes[0].set_ylim(0, 1.1 * max(plain * shown, top))
+    axes[0].set_ylim(0, 1.1 * (max(plain, top) if shown else top))
     axes[0].yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
     figure.legend(loc="outside lower center", ncols=3)
     return figure
 
 
 def sensors(losses: pd.DataFrame) -> Figure:
-    top = losses.head(15).iloc[::-1]
+    """A chart of the dearest sensors and blocks in `losses`, from `sensor_losses`."""
+    top = losses.head(MOST_SENSORS).iloc[::-1]
     figure, axes = panel("The dearest sensors to lose", "extra cost on the test rows", "", FULL, 1.2 + 0.24 * len(top))
     names = [
         f"{name} ({count} together)" if count > 1 else name

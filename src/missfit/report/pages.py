@@ -28,6 +28,10 @@ _TEMPLATES.filters |= {
     "listed": listed,
     "percent": words.percent,
 }
+SPARE_SHARE = 0.01
+"""A sensor whose loss moves at most this share of the cost, and of the decisions, cannot be told from nothing."""
+VITAL_SHARE, MOST_VITAL = 0.02, 3
+"""Of the sensors whose loss adds more than this share of the cost, so many are named."""
 
 
 def _write(path: Path, template: str, folders: Sequence[Path], **facts: Any) -> None:
@@ -38,14 +42,18 @@ def _write(path: Path, template: str, folders: Sequence[Path], **facts: Any) -> 
 
 
 def run_report(path: Path, folders: Sequence[Path], profile: words.Facts, result: words.Facts, **facts: Any) -> None:
+    """Write a run's page to `path`, with the charts in `folders`.
+
+    `profile` describes the table and `result` the test; other `facts` go to the template as they are.
+    """
     single = [row for row in result["sensor_losses"] if row["sensors"] == 1]
+    accounted_for = {*profile["invariant"], *(row["lost"] for row in single)}
     suspects = words.suspects(profile)
     sound = [row for row in single if row["lost"] not in suspects]
-    # Too small to tell from nothing: it moves at most 1% of the cost, and of the decisions.
     spare = [
         row["lost"]
         for row in sorted(sound, key=lambda row: (row["decisions_changed"], abs(row["extra_cost"])))
-        if row["extra_cost"] <= 0.01 * result["test"]["cost"] and row["decisions_changed"] <= 0.01
+        if row["extra_cost"] <= SPARE_SHARE * result["test"]["cost"] and row["decisions_changed"] <= SPARE_SHARE
     ]
     _write(
         path,
@@ -57,13 +65,11 @@ def run_report(path: Path, folders: Sequence[Path], profile: words.Facts, result
         worries=words.worries(profile, result),
         baseline=words.cheapest_baseline(result),
         outage_cost=words.outage_cost(result, "cells"),
-        vital=[row["lost"] for row in sound[:3] if row["extra_cost"] > 0.02 * result["test"]["cost"]],
+        vital=[row["lost"] for row in sound[:MOST_VITAL] if row["extra_cost"] > VITAL_SHARE * result["test"]["cost"]],
         suspects=list(suspects),
         too_few=words.too_few(result),
         spare=spare,
-        unused=[
-            name for name in profile["missing"] if name not in {*profile["invariant"], *(row["lost"] for row in single)}
-        ],
+        unused=[name for name in profile["missing"] if name not in accounted_for],
         **facts,
     )
 
@@ -76,37 +82,26 @@ def study_report(
     advice: pd.DataFrame,
     settings: Settings,
 ) -> None:
+    """Write a study's page to `path`, with the charts in `folders`.
+
+    `results` are its accuracies, `wins` their `dominance` and `advice` their `recommendations`.
+    """
     level = results["missing_percent"].max()
-    means = (
-        results[results["missing_percent"] == level]
-        .groupby(["scenario", "classifier", "treatment"], sort=False)["accuracy"]
-        .mean()
-    )
+    worst = results[results["missing_percent"] == level]
+    means = worst.groupby(["scenario", "classifier", "treatment"], sort=False)["accuracy"].mean()
     leaders = {
         scenario: list(own.droplevel(0).sort_values(ascending=False).items())
         for scenario, own in means.groupby("scenario", sort=False)
     }
-    spread = results.loc[results["missing_percent"] == level, "accuracy_sd"].mean()
-    tables = list(results["dataset"].unique())
-    _write(
-        path,
-        "study.html",
-        folders,
-        level=level,
-        leaders=leaders,
-        spread=spread,
-        tables=tables,
-        wins=wins,
-        advice=advice,
-        settings=settings,
-    )
+    spread = worst["accuracy_sd"].mean()
+    facts = {"level": level, "leaders": leaders, "spread": spread, "tables": list(results["dataset"].unique())}
+    _write(path, "study.html", folders, wins=wins, advice=advice, settings=settings, **facts)
 
 
 def monitor_report(path: Path, folders: Sequence[Path], facts: words.Facts, bundle: ModelBundle, batch: Batch) -> None:
+    """Write the page on `batch` to `path`, with the charts in `folders` and the `facts` of monitor.json."""
     expected = bundle.baseline.confusion
-    rates = zip(
-        bundle.model.labels.names, expected.sum(axis=0) / expected.sum(), batch.decided / batch.tally.rows, strict=True
-    )
-    _write(
-        path, "monitor.html", folders, rates=list(rates), expected=table_scores(expected, bundle.model.costs), **facts
-    )
+    shares = (expected.sum(axis=0) / expected.sum(), batch.decided / batch.tally.rows)
+    rates = list(zip(bundle.model.labels.names, *shares, strict=True))
+    scores = table_scores(expected, bundle.model.costs)
+    _write(path, "monitor.html", folders, rates=rates, expected=scores, **facts)

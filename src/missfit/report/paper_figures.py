@@ -1,7 +1,5 @@
 """Figures 2 to 5 of the sorted-missing-percentage paper."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,14 +9,16 @@ from missfit.metrics.ranking import Ranking
 from missfit.metrics.scores import Outcome
 from missfit.papers.sorted_missing import PaperResults
 from missfit.report.canvas import GREY, PALETTE, panel, panels, percent, short
-from missfit.report.result_figures import roc_points
+from missfit.report.result_figures import DECILES, roc_points
 from missfit.settings import Paper
 
 
 def _rankings(outcome: Outcome, code: int) -> list[tuple[Ranking, str, str]]:
     """With a line style and a label: the rows that have a score, then all rows if some have none."""
     scores = outcome.proba[:, 1] if code else 1 - np.nan_to_num(outcome.proba[:, 1])
-    everything, scored, covered = Ranking(outcome.codes == code, scores), outcome.scored, outcome.coverage()
+    everything = Ranking(outcome.codes == code, scores)
+    scored = outcome.scored
+    covered = outcome.coverage()
     if scored.all() or not scored.any():
         return [(everything, "-", "all rows")]
     label = f"{covered['rows_covered']:.0%} of rows, {covered['failures_covered']:.0%} of failures"
@@ -32,9 +32,8 @@ def _bins(found: PaperResults, paper: Paper) -> Figure:
     if paper.published.bins:
         series["published"] = [paper.published.bins.get(name, [0])[0] for name in names]
     for at, (label, counts) in enumerate(series.items()):
-        axes.bar_label(
-            axes.bar(np.arange(len(names)) + 0.28 * at, counts, 0.26, label=label, color=[*PALETTE[:2], GREY][at])
-        )
+        bars = axes.bar(np.arange(len(names)) + 0.28 * at, counts, 0.26, label=label, color=[*PALETTE[:2], GREY][at])
+        axes.bar_label(bars)
     axes.set_xticks(np.arange(len(names)) + 0.14 * (len(series) - 1), names)
     figure.legend(loc="outside lower center", ncols=3)
     return figure
@@ -47,11 +46,9 @@ def _lift(found: PaperResults, labels: Sequence[str]) -> Figure:
         names = [name for name in dict.fromkeys([found.focus[1], "knn"]) if (group, name) in found.outcomes]
         for name, colour in zip(names, PALETTE, strict=False):
             for ranking, style, label in _rankings(found.outcomes[group, name]["test"], code):
-                each.plot(np.arange(1, 11) / 10, ranking.decile_lift(), style, color=colour, label=f"{name}: {label}")
-        each.set(
-            title=f"Figure 3{'ab'[code]}. Lift for '{labels[code]}', {group}",
-            xlabel="share of test rows, likeliest first",
-        )
+                each.plot(DECILES, ranking.decile_lift(), style, color=colour, label=f"{name}: {label}")
+        title = f"Figure 3{'ab'[code]}. Lift for '{labels[code]}', {group}"
+        each.set(title=title, xlabel="share of test rows, likeliest first")
         each.legend()
         percent(each.xaxis)
     return figure
@@ -64,17 +61,16 @@ def _roc(found: PaperResults, labels: Sequence[str], code: int, paper: Paper) ->
             each.plot(*roc_points(ranking), style, color=PALETTE[0], label=f"AUC {ranking.areas()[0]:.3f}: {label}")
         if side in paper.published.auc:
             each.plot([], [], " ", label=f"AUC {paper.published.auc[side]:.3f}: published")
-        each.set(
-            title=f"Figure {4 + code}. ROC for '{labels[code]}', {' '.join(found.focus)}, {side}",
-            xlabel="1 - specificity",
-            ylabel="sensitivity",
-        )
+        title = f"Figure {4 + code}. ROC for '{labels[code]}', {' '.join(found.focus)}, {side}"
+        each.set(title=title, xlabel="1 - specificity", ylabel="sensitivity")
         each.legend(loc="lower right")
     return figure
 
 
 def figures(found: PaperResults, labels: Sequence[str], paper: Paper | None) -> dict[int, Figure]:
-    paper, labels = paper or Paper(), short(labels, 10)
+    """The figures of `found` by their numbers, for classes named `labels`, beside what `paper` published."""
+    paper = paper or Paper()
+    labels = short(labels, 10)
     return {
         2: _bins(found, paper),
         3: _lift(found, labels),

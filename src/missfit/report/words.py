@@ -1,7 +1,5 @@
 """A result in plain words, for the report, the terminal and the model card."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -12,9 +10,17 @@ from missfit.metrics.scores import FEWEST_FAILURES
 Facts = Mapping[str, Any]
 FEW_FAILURES = 30
 NAMED_SUSPECTS = 12
+OUTAGE_PERCENT = 30
+"""The level of the outage test that summaries quote."""
+DEAR_OUTAGE = 1.5
+"""An outage is a worry if it multiplies the cost by more than this."""
+DEAR_SENSOR, BASELINE_PER_COST = 0.5, 10
+"""So is a loss that adds this share of the cost, which counts as at least the baseline's over the second number."""
+NAMED_SENSORS, NAMED_DISAGREEING = 3, 4
 
 
 def number(value: Any, digits: int = 3) -> str:
+    """`value` as text: with `digits` decimals, or none if it is whole or from 100. A dash if None or not finite."""
     if value is None or (isinstance(value, float) and not math.isfinite(value)):
         return "-"
     if isinstance(value, str):
@@ -23,20 +29,29 @@ def number(value: Any, digits: int = 3) -> str:
 
 
 def rate(value: float | None) -> str:
+    """`value` with three decimals, or a dash if it is None or NaN."""
     return "-" if value is None or math.isnan(value) else f"{value:.3f}"
 
 
 def percent(share: float | None, digits: int = 0) -> str:
+    """`share` as a percentage with `digits` decimals, or a dash if it is None or NaN."""
     return "-" if share is None or math.isnan(share) else f"{share:.{digits}%}"
 
 
 def cheapest_baseline(result: Facts) -> tuple[str, float]:
+    """The name and the cost of the baseline in `result` that costs least."""
     name = min(result["baselines"], key=lambda name: result["baselines"][name]["cost"])
     return name, result["baselines"][name]["cost"]
 
 
+def outage_scores(result: Facts, kind: str) -> Facts:
+    """The scores in `result` with OUTAGE_PERCENT of the `kind` ("cells" or "columns") lost."""
+    return next(row for row in result["outage"] if row["kind"] == kind and row["percent"] == OUTAGE_PERCENT)
+
+
 def outage_cost(result: Facts, kind: str) -> float:
-    return float(next(row["cost"] for row in result["outage"] if row["kind"] == kind and row["percent"] == 30))
+    """The cost among the `outage_scores` of `result` for this `kind`."""
+    return float(outage_scores(result, kind)["cost"])
 
 
 def too_few(result: Facts) -> str:
@@ -53,7 +68,10 @@ def too_few(result: Facts) -> str:
 
 
 def verdict(result: Facts) -> list[str]:
-    test, (low, high), (plain, _) = result["test"], result["intervals"]["cost"], cheapest_baseline(result)
+    """Sentences on what the model of `result` caught and cost, beside the baselines; or on why that is unknown."""
+    test = result["test"]
+    low, high = result["intervals"]["cost"]
+    plain, _ = cheapest_baseline(result)
     if reason := too_few(result):
         return [reason]
     if "tp" in test:
@@ -77,28 +95,32 @@ def suspects(profile: Facts) -> dict[str, str]:
 
 
 def leaks(profile: Facts, result: Facts) -> list[str]:
-    found, test_rows = [], f"of the {result['test']['rows']:,} test rows"
+    """A warning for each sign of a leak in `profile`: suspect columns, and rows or machines on both sides."""
+    found = []
+    test_rows = f"of the {result['test']['rows']:,} test rows"
     if columns := [f"{name} {reason}" for name, reason in suspects(profile).items()]:
         more = f"; and {len(columns) - NAMED_SUSPECTS} more" if len(columns) > NAMED_SUSPECTS else ""
         advice = "If a suspect column is known only after the event, leave it out with --ignore."
         found.append(f"A likely leak: {'; '.join(columns[:NAMED_SUSPECTS])}{more}. {advice}")
     if shared := profile["shared_rows"]:
-        found.append(
-            f"A likely leak: {shared:,} {test_rows} also stand in the training rows, which flatters the result."
-        )
+        copies = f"{shared:,} {test_rows} also stand in the training rows"
+        found.append(f"A likely leak: {copies}, which flatters the result.")
     if shared := profile.get("shared_machines"):
         found.append(f"{shared:,} {test_rows} are of machines in the training rows, so expect less on new machines.")
     return found
 
 
 def coverage(test: Facts) -> str:
+    """In words, the shares of rows and of failures that got a score, from the scores `test`."""
     failures = f", {test['failures_covered']:.0%} of failures" if test.get("failures_covered") is not None else ""
     return f"{test['rows_covered']:.0%} of rows{failures}"
 
 
 def worries(profile: Facts, result: Facts) -> list[str]:
-    """Gravest first."""
-    test, found, (plain, plain_cost) = result["test"], leaks(profile, result), cheapest_baseline(result)
+    """What to watch, in sentences, given the table's `profile` and the test's `result`. Gravest first."""
+    test = result["test"]
+    found = leaks(profile, result)
+    plain, plain_cost = cheapest_baseline(result)
     if test["scored"] < test["rows"]:
         found.append(f"It scores complete cases only ({coverage(test)}). The others count as not flagged.")
     if reason := too_few(result):
@@ -108,16 +130,17 @@ def worries(profile: Facts, result: Facts) -> list[str]:
     elif test["cost"] >= plain_cost:
         advice = "It was tuned for MCC; give --cost-fp and --cost-fn if one kind of error is dearer."
         found.append(f'It makes no fewer errors than "{plain}". {advice}')
-    elif (damaged := max(outage_cost(result, kind) for kind in ("cells", "columns"))) > 1.5 * test["cost"]:
-        found.append(f"An outage of 30% raises the cost from {number(test['cost'])} to {damaged:,.0f}.")
-    if (dearest := result["dearest_loss"])["extra_cost"] > 0.5 * max(test["cost"], plain_cost / 10):
-        lost = listed(dearest["lost"].split(", "), 3)
+    elif (damaged := max(outage_cost(result, kind) for kind in ("cells", "columns"))) > DEAR_OUTAGE * test["cost"]:
+        found.append(f"An outage of {OUTAGE_PERCENT}% raises the cost from {number(test['cost'])} to {damaged:,.0f}.")
+    dearest = result["dearest_loss"]
+    if dearest["extra_cost"] > DEAR_SENSOR * max(test["cost"], plain_cost / BASELINE_PER_COST):
+        lost = listed(dearest["lost"].split(", "), NAMED_SENSORS)
         found.append(f"Losing {lost} would add about {dearest['extra_cost']:,.0f} to the cost.")
     if "tp" in test and (failures := test["tp"] + test["fn"]) < FEW_FAILURES:
         found.append(f"The test rows hold only {failures} failures, so one more miss would move every figure.")
-    if profile["gaps_disagree"]:
-        found.append(f"Training and test rows differ in their gaps: {listed(profile['gaps_disagree'], 4)}.")
+    if disagreeing := profile["gaps_disagree"]:
+        found.append(f"Training and test rows differ in their gaps: {listed(disagreeing, NAMED_DISAGREEING)}.")
     if informative := profile["informative_gaps"]:
         advice = "If the reasons for those gaps change, retrain."
-        found.append(f"A gap says something about the label, in {listed(informative, 3)}. {advice}")
+        found.append(f"A gap says something about the label, in {listed(informative, NAMED_SENSORS)}. {advice}")
     return found

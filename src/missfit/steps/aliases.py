@@ -1,7 +1,5 @@
 """`promote` and `rollback`: moving the champion by hand."""
 
-from __future__ import annotations
-
 import contextlib
 import logging
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Digests of the code, so that a result is reused exactly as long as what made it is unchanged."""
 
-from __future__ import annotations
-
 import functools
 import importlib.metadata
 from pathlib import Path
@@ -21,6 +19,7 @@ DRAWING = {
     "tune": ("report/canvas.py", "report/search_figures.py"),
     "evaluate": ("report",),
 }
+DIGITS = 12
 
 
 def _sources(*parts: str) -> str:
@@ -30,24 +29,24 @@ def _sources(*parts: str) -> str:
 
 @functools.cache
 def fitting_version() -> str:
-    """Changes with the code and the libraries that a trial's scores depend on."""
+    """A digest that changes with the code and the libraries that a trial's scores depend on."""
     versions = [[each.version for each in importlib.metadata.distributions(name=name)][:1] for name in LIBRARIES]
     return digest(_sources(*FITTING), versions)
 
 
 @functools.cache
 def results_version() -> str:
-    """Changes with whatever can change a step's figures or its model."""
+    """A digest that changes with whatever can change a step's figures or its model."""
     return digest(fitting_version(), _sources("evaluation", "monitoring", "promotion", "papers", "steps"))
 
 
 @functools.cache
 def drawing_version(step: str) -> str:
-    """Changes with the code that draws a step's charts and pages."""
+    """A digest that changes with the code that draws a step's charts and pages."""
     return _sources(*DRAWING.get(step, ()))
 
 
 @functools.cache
 def code_version() -> str:
-    """Changes with any of these, and with any other edit to the package."""
-    return f"{__version__}+{digest(fitting_version(), _sources('.'))[:12]}"
+    """The version, and a digest that changes with the fitting libraries and with any edit to the package."""
+    return f"{__version__}+{digest(fitting_version(), _sources('.'))[:DIGITS]}"

@@ -53,12 +53,12 @@ class Step(Output):
 
     @property
     def workers(self) -> Workers:
-        """Those that the settings ask for."""
+        """The workers that the settings ask for."""
         from missfit.search.workers import Workers  # slow to load, and a command that reuses every step needs none
 
         return Workers.of(self.settings)
 
     def note(self, text: str) -> None:
-        """Tell the user something, now and whenever the step is reused."""
+        """Tell the user `text`, now and whenever the step is reused."""
         self.notes.append(text)
         log.info("  %s", text)

@@ -1,7 +1,5 @@
 """Score the winner on the test rows, put it through outages, and write the report."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -51,11 +49,9 @@ def _outages(step: Step, model: DecisionModel, test: Dataset, results: dict[str,
         for kind, rows in curves.groupby("kind")
         for name in ("cost", "mcc", "recall")
     }
-    at_30 = {f"{name}_at_30": curve[30] for name, curve in by_kind.items()}
-    step.run.log(
-        metrics=at_30 | {"outage_worst_sensor_cost": losses.loc[losses["sensors"] == 1, "extra_cost"].max()},
-        curves=by_kind,
-    )
+    metrics = {f"{name}_at_{words.OUTAGE_PERCENT}": curve[words.OUTAGE_PERCENT] for name, curve in by_kind.items()}
+    metrics["outage_worst_sensor_cost"] = losses.loc[losses["sensors"] == 1, "extra_cost"].max()
+    step.run.log(metrics=metrics, curves=by_kind)
     ranked = losses.to_dict("records")
     return {"outage": curves.to_dict("records"), "sensor_losses": ranked, "dearest_loss": ranked[0]}
 
@@ -80,10 +76,8 @@ def evaluate(step: Step) -> None:
     metrics = {f"test_{name}": value for name, value in results["test"].items()}
     for name, (low, high) in results["intervals"].items():
         metrics |= {f"interval_{name}_low": low, f"interval_{name}_high": high}
-    step.run.log(
-        metrics=metrics
-        | {f"{name.replace(' ', '_')}_cost": scores["cost"] for name, scores in results["baselines"].items()}
-    )
+    metrics |= {f"{name.replace(' ', '_')}_cost": scores["cost"] for name, scores in results["baselines"].items()}
+    step.run.log(metrics=metrics)
     answers = model.answers(test.values, outcome.proba).assign(label=model.labels.values[test.codes])
     write_csv(answers, step.folder / "test_predictions.csv")
     for name, figure in result_figures.figures(outcome, model.labels.names).items():

@@ -28,7 +28,7 @@ WRITTEN = {
 
 
 def protect(inputs: Inputs, outputs: Iterable[Path]) -> None:
-    """Raise if an output is an input, under whatever name."""
+    """Raise InputError if one of `outputs` is one of `inputs`, under whatever name."""
     for output in filter(Path.exists, outputs):
         if any(each and os.path.exists(each) and output.samefile(each) for each in inputs):
             raise InputError(f"{output} is the input, and would be written over. Give --out another place.")
@@ -43,7 +43,11 @@ class OutFolder:
 
     @classmethod
     def prepared(cls, out: str | None, steps: Sequence[str], inputs: Inputs) -> OutFolder:
-        """Find out now, and not after the work, that the folder cannot take the outputs of these steps."""
+        """The folder `out`, created.
+
+        Raises InputError now, and not after the work, if it cannot take the outputs of `steps` or they would replace
+        one of `inputs`.
+        """
         if not out:
             return cls(None, inputs)
         path = Path(out).absolute()

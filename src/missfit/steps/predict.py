@@ -1,7 +1,5 @@
 """Score a file of any length, batch by batch."""
 
-from __future__ import annotations
-
 import contextlib
 import gzip
 import logging
@@ -29,16 +27,21 @@ from missfit.tracking.packaging import load_model
 from missfit.tracking.store import database_file
 
 log = logging.getLogger(__name__)
+MOST_LISTED = 40
+ANSWERS = ("prediction", "probability", "missing_sensors")
 
 
 def open_stream(bundle: ModelBundle, file: str, settings: FileSettings, extra: Sequence[str]) -> Stream:
-    """Read with the gap markers and the decimal mark that training was given, unless options say otherwise."""
+    """The batches of `file`, with the sensors of the model in `bundle` and the `extra` columns.
+
+    They are read with the gap markers and the decimal mark that training was given, unless `settings` say otherwise.
+    """
     schema = bundle.model.schema
     stated: dict[str, Any] = {"gaps": settings.gaps, "decimal": settings.decimal}
     notation = replace(schema.notation, **{name: value for name, value in stated.items() if value is not None})
     stream = Stream(Path(file), schema.numeric, notation, extra, settings.encoding)
     if stream.absent:
-        log.info("These columns are absent, and count as dead sensors: %s.", listed(stream.absent, 40))
+        log.info("These columns are absent, and count as dead sensors: %s.", listed(stream.absent, MOST_LISTED))
     return stream
 
 
@@ -61,21 +64,23 @@ def _writer(out: Path) -> Iterator[Callable[[dict[str, Cells], pd.DataFrame], No
 
         def parquet(kept: dict[str, Cells], answers: pd.DataFrame) -> None:
             table = pa.table(kept | {name: pa.array(column) for name, column in answers.items()})
-            sinks[:] = sinks or [stack.enter_context(pyarrow.parquet.ParquetWriter(part, table.schema))]
+            if not sinks:
+                sinks.append(stack.enter_context(pyarrow.parquet.ParquetWriter(part, table.schema)))
             sinks[0].write_table(table)
 
         def csv(kept: dict[str, Cells], answers: pd.DataFrame) -> None:
-            first, opener = not sinks, gzip.open if out.suffix == ".gz" else open
-            sinks[:] = sinks or [stack.enter_context(opener(part, "wt", encoding="utf-8", newline=""))]
-            carried = pd.DataFrame(
-                {name: as_text(cells).to_pandas() for name, cells in kept.items()}, index=answers.index
-            )
-            write_csv(carried.join(answers), sinks[0], header=first)
+            first = not sinks
+            if first:
+                opener = gzip.open if out.suffix == ".gz" else open
+                sinks.append(stack.enter_context(opener(part, "wt", encoding="utf-8", newline="")))
+            carried = {name: as_text(cells).to_pandas() for name, cells in kept.items()}
+            write_csv(pd.DataFrame(carried, index=answers.index).join(answers), sinks[0], header=first)
 
         yield parquet if out.suffix.lower() in (".parquet", ".pq") else csv
 
 
 def predict(model_uri: str, file: str, **options: Any) -> int:
+    """Score `file` with the model at `model_uri`, and write the answers where `options` say. Returns 0."""
     settings = PredictSettings.checked(options)
     if not settings.out:
         raise InputError("Name the file to write with --out.")
@@ -85,11 +90,7 @@ def predict(model_uri: str, file: str, **options: Any) -> int:
     protect([file, database_file(), *(Path(model_uri).rglob("*") if os.path.isdir(model_uri) else ())], [out])
     if out.suffix.lower() in (".xlsx", ".zip", ".json", ".arff"):
         raise InputError(f"Predictions are written as .csv, .csv.gz or .parquet, not as {out.suffix}.")
-    if taken := [
-        name
-        for name in settings.keep
-        if name in ("prediction", "probability", "missing_sensors") or name.startswith("reason_")
-    ]:
+    if taken := [name for name in settings.keep if name in ANSWERS or name.startswith("reason_")]:
         raise InputError(f"The column '{taken[0]}' cannot be kept: the output has one of that name.")
     bundle = load_model(model_uri)
     stream = open_stream(bundle, file, settings, settings.keep)
@@ -102,10 +103,6 @@ def predict(model_uri: str, file: str, **options: Any) -> int:
             counts = counts.add(answers["prediction"].value_counts(), fill_value=0)
     for note in stream.notes:
         log.info("%s", note)
-    log.info(
-        "Wrote %s rows (%s) to %s",
-        f"{counts.sum():,.0f}",
-        listed(f"{n:,.0f} '{label}'" for label, n in counts.items()),
-        out,
-    )
+    by_label = listed(f"{count:,.0f} '{label}'" for label, count in counts.items())
+    log.info("Wrote %s rows (%s) to %s", f"{counts.sum():,.0f}", by_label, out)
     return 0

@@ -1,7 +1,5 @@
 """Read and split the table, and profile its gaps."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from missfit.data import demo
@@ -22,14 +20,14 @@ def _describe(step: Step, found: Profile) -> None:
     step.note(f"{found.rows:,} training rows ({classes}), {sensors}.")
     if found.invariant:
         step.note(f"Left out of the model (constant or empty): {listed(found.invariant)}.")
-    step.note(
-        "Columns in each group: " + listed(f"{name} {len(columns)}" for name, columns in found.groups.items()) + "."
-    )
+    sizes = listed(f"{name} {len(columns)}" for name, columns in found.groups.items())
+    step.note(f"Columns in each group: {sizes}.")
 
 
 def preprocess(step: Step) -> None:
     """Write the profile, the IR check, the fingerprints and, where the store may have them, the rows."""
-    settings, split, train = step.settings, step.table.split, step.table.training
+    settings = step.settings
+    split, train = step.table.split, step.table.training
     spec = split.spec
     if step.table.files[0] is None:
         step.note(demo.NOTE)

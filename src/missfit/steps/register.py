@@ -1,7 +1,5 @@
 """Register the winner as challenger, and let it take the champion's place if it has earned it."""
 
-from __future__ import annotations
-
 import shlex
 
 from missfit.data.dataset import Split
@@ -14,7 +12,7 @@ from missfit.report.card import model_card
 from missfit.report.words import suspects
 from missfit.steps.context import ROWS, Output, Step
 from missfit.tracking.packaging import load_model, log_model
-from missfit.tracking.registry import ANSWERS_EVERY_ROW, Registered
+from missfit.tracking.registry import ANSWERS_EVERY_ROW, VERDICT, Registered
 
 
 def _entrant(model: DecisionModel, preprocess: Output) -> Entrant | None:
@@ -52,7 +50,8 @@ def _against(step: Step, model: DecisionModel, registered: Registered, champion:
 
 def _ruling(step: Step, model: DecisionModel, registered: Registered, version: str) -> Ruling:
     by_hand = f"missfit promote {shlex.quote(registered.name)} {version}"
-    choice, champion = step.earlier["tune"].json("choice.json"), registered.aliases().get("champion")
+    choice = step.earlier["tune"].json("choice.json")
+    champion = registered.aliases().get("champion")
     if (ruling := objection(model, choice.get("beats_fixed_answers", True))) is None:
         if champion is None or champion == version:
             return Ruling(True, "There was no champion.")
@@ -65,7 +64,8 @@ def _ruling(step: Step, model: DecisionModel, registered: Registered, version: s
 def register(step: Step) -> None:
     """Add a version to the registry, and move its aliases."""
     stored = step.earlier["tune"].file("model")
-    model, registered = load(stored).model, Registered(step.tracker.client, str(step.settings.model_name))
+    model = load(stored).model
+    registered = Registered(step.tracker.client, str(step.settings.model_name))
     with step.tracker.turn(step.run, registered.resource):
         registered.create()
         # A version appears only once its model is logged whole, and an alias only after that.
@@ -78,9 +78,9 @@ def register(step: Step) -> None:
         registered.challenge(version)
         ruling = _ruling(step, model, registered, version)
         verdict = "promoted" if ruling.promote else "not promoted"
-        registered.tag(version, "missfit.verdict", verdict)
+        registered.tag(version, VERDICT, verdict)
         registered.tag(version, "missfit.reason", ruling.reason)
         if ruling.promote:
             registered.promote(version)
     step.note(f"Version {version} was {verdict} to champion. {ruling.reason}")
-    step.run.log(tags={"missfit.model": registered.uri(version), "missfit.verdict": verdict})
+    step.run.log(tags={"missfit.model": registered.uri(version), VERDICT: verdict})

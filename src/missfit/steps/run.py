@@ -1,7 +1,5 @@
 """`run`, and each step on its own: a step's command is `run`, stopped after that step."""
 
-from __future__ import annotations
-
 import contextlib
 import logging
 import shlex
@@ -85,7 +83,8 @@ def run(
     wanted = list(STEPS)[: None if command == "run" else list(STEPS).index(command) + 1]
     with tracker.command(command) as top, tempfile.TemporaryDirectory(prefix="missfit-") as scratch:
         earlier, given = _earlier(tracker, run_id, Path(scratch)) if run_id else ({}, {})
-        settings, before = resolve(pipeline, options, earlier), Settings.checked(earlier)
+        settings = resolve(pipeline, options, earlier)
+        before = Settings.checked(earlier)
         top.name_it(f"{command} {settings.model_name}")
         out = OutFolder.prepared(settings.out, wanted, [pipeline, settings.train, settings.test])
         if "tune" in wanted:

@@ -59,7 +59,8 @@ def run_steps(
     """
     outputs: dict[str, Output] = {}
     table = TableLoader(settings, outputs, scratch)
-    tags, result = {CODE: code_version()}, ""
+    tags = {CODE: code_version()}
+    result = ""
     for name in names:
         if not ((run := given.get(name)) and _is_whole(name, run, settings)):
             given = {}
@@ -76,7 +77,8 @@ def run_steps(
                 outputs[name] = step
                 continue
         log.info("%s: reusing run %s", name, run.id)
-        outputs[name], stored = Output(run, scratch / name), run.stored.data.tags
+        outputs[name] = Output(run, scratch / name)
+        stored = run.stored.data.tags
         tags |= {DATA: stored[DATA], RUN_OF + name: run.id}
         result = stored.get(RESULT, stored[KEY])
         for note in outputs[name].json(NOTES):

@@ -1,7 +1,5 @@
 """The impute-or-ignore study. Each table has its own run, so a study that was stopped goes on from the next table."""
 
-from __future__ import annotations
-
 import logging
 import tempfile
 from pathlib import Path
@@ -26,6 +24,7 @@ from missfit.tracking.runs import KEY, KIND, Children, Run, Tracker
 
 log = logging.getLogger(__name__)
 DECIDING = [name for name in Settings.names(STUDY) if name not in ("data", *PlaceSettings.names())]
+DECIMALS = 4
 
 
 def _files(settings: Settings, scratch: Path) -> dict[str, Path]:
@@ -57,7 +56,8 @@ def _read(path: Path, settings: Settings) -> Dataset:
 
 
 def _log_table(tracker: Tracker, run: Run, results: pd.DataFrame, mechanism: str, folder: Path) -> None:
-    children, names = Children(tracker, run), ["dataset", "scenario", "classifier", "treatment"]
+    children = Children(tracker, run)
+    names = ["dataset", "scenario", "classifier", "treatment"]
     for place, rows in results.groupby(names, sort=False):
         curve = rows.set_index("missing_percent")["accuracy"].to_dict()
         with children.start(" ".join(place), "study") as child:
@@ -96,14 +96,16 @@ def study(pipeline: str | None = None, experiment: str | None = None, **options:
     """Run the study with the settings of `pipeline` and `options`, and write its tables. Returns the exit status."""
     tracker = Tracker(experiment)
     with tracker.command("study") as run, tempfile.TemporaryDirectory(prefix="missfit-") as scratch:
-        settings, folder = resolve(pipeline or "impute_vs_ignore", options), Path(scratch, "outputs")
+        settings = resolve(pipeline or "impute_vs_ignore", options)
+        folder = Path(scratch, "outputs")
         files = _files(settings, Path(scratch))
         out = OutFolder.prepared(settings.out, ["study"], [pipeline, *files.values()])
         results = _results(tracker, run, settings, files, Path(scratch))
-        wins, advice = dominance(results), recommendations(results)
+        wins = dominance(results)
+        advice = recommendations(results)
         folder.mkdir()
         for name, table in {"results": results, "dominance": wins, "recommendations": advice}.items():
-            write_csv(table.round(4), folder / f"{name}.csv")
+            write_csv(table.round(DECIMALS), folder / f"{name}.csv")
         for name, figure in study_figures.figures(results).items():
             save(figure, folder, name)
         pages.study_report(folder / "report.html", [folder / "figures"], results, wins, advice, settings)

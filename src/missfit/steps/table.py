@@ -40,7 +40,7 @@ class TableLoader:
 
     @functools.cached_property
     def files(self) -> tuple[Path | None, Path | None]:
-        """Training and test. The demo has neither."""
+        """The paths of the training and test files. The demo has neither."""
         settings = self.settings
         if settings.train:
             return readable(settings.train), readable(settings.test) if settings.test else None
@@ -50,7 +50,7 @@ class TableLoader:
 
     @functools.cached_property
     def digest(self) -> str:
-        """Of the files' content."""
+        """A digest of the files' content."""
         return digest([file_digest(path) for path in self.files if path] or "demo")
 
     def _from_files(self) -> Split:
@@ -63,7 +63,8 @@ class TableLoader:
             train = self.scratch / "preprocess" / "demo_fleet.csv"  # among that step's outputs
             train.parent.mkdir(exist_ok=True)
             write_csv(demo_fleet(), train)
-        split, factor = read_split(train, test, self.settings), self.settings.max_ir_factor
+        split = read_split(train, test, self.settings)
+        factor = self.settings.max_ir_factor
         return without_failed_ir_checks(split, factor) if factor else split
 
     @functools.cached_property

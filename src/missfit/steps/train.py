@@ -1,7 +1,5 @@
 """Cross-validate each classifier on each cutoff group."""
 
-from __future__ import annotations
-
 import logging
 
 from missfit.data.files import digest, write_csv
@@ -26,7 +24,8 @@ def folds_digest(step: Step) -> str:
 
 def finished_cells(step: Step) -> list[Candidate]:
     """The grid's complete cells, for a later step. Those that are gone from the store are fitted again."""
-    grid, data = step.earlier["train"].run, step.table.training
+    grid = step.earlier["train"].run
+    data = step.table.training
     parent = grid if grid.stored.data.tags.get(CODE) == step.tags[CODE] else step.run
     store = RunCandidateStore(step.tracker, parent, folds_digest(step), step.tags)
     cells = [store.recall(cell) or cell for cell in grid_cells(data, step.settings.cutoffs, step.settings)]
@@ -44,9 +43,8 @@ def train(step: Step) -> None:
             step.note(f"Group {group} is skipped: no column that varies has under {cutoff:.0%} missing.")
     fitted = {cell.config.classifier for cell in cells}
     if cells and (skipped := [name for name in grid_classifiers(settings) if name not in fitted]):
-        step.note(
-            f"Left out, since they cannot take the {listed(settings.treatments or ())} treatment: {listed(skipped)}."
-        )
+        treatments = listed(settings.treatments or ())
+        step.note(f"Left out, since they cannot take the {treatments} treatment: {listed(skipped)}.")
     store = RunCandidateStore(step.tracker, step.run, folds_digest(step), step.tags)
     cells, folds = run_grid(step.table.training, cells, settings, step.workers, store)
     if folds < settings.folds:

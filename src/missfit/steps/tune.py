@@ -1,7 +1,5 @@
 """Search, blend and calibrate, and fit the winner on all training rows."""
 
-from __future__ import annotations
-
 from missfit.data.files import digest, write_csv, write_json
 from missfit.metrics.objective import Objective
 from missfit.models.config import PipelineConfig
@@ -12,14 +10,17 @@ from missfit.search.candidate import Candidate, as_table
 from missfit.search.fitting import Search, may_ship, search
 from missfit.search.tuning import StudyPlace
 from missfit.settings import Settings
+from missfit.steps.code import DIGITS
 from missfit.steps.context import Step
 from missfit.steps.train import finished_cells, folds_digest
 from missfit.tracking.candidates import RunCandidateStore
 from missfit.tracking.studies import open_storage, storage_url
 
+LEAST_TOTAL_WEIGHT = 1e-12
+
 
 def _choice(found: Search, objective: str) -> dict[str, object]:
-    weights = found.model.blend.weights / found.model.blend.weights.sum(axis=1, keepdims=True).clip(1e-12)
+    weights = found.model.blend.weights / found.model.blend.weights.sum(axis=1, keepdims=True).clip(LEAST_TOTAL_WEIGHT)
     return {
         "model": str(found.model),
         "objective": objective,
@@ -49,9 +50,10 @@ def _first_configs(cells: list[Candidate], settings: Settings) -> list[PipelineC
 
 
 def _search(step: Step, cells: list[Candidate]) -> Search:
-    settings, first = step.settings, _first_configs(cells, step.settings)
+    settings = step.settings
+    first = _first_configs(cells, settings)
     folds = folds_digest(step)
-    name = f"{settings.model_name}-{digest(folds, repr(first))[:12]}"
+    name = f"{settings.model_name}-{digest(folds, repr(first))[:DIGITS]}"
     place = StudyPlace(open_storage(storage_url(settings.storage), step.tracker, step.run), name)
     step.run.log(tags={"missfit.study": name})
     with step.tracker.turn(step.run, f"the study '{name}'"):
@@ -61,24 +63,22 @@ def _search(step: Step, cells: list[Candidate]) -> Search:
 
 def tune(step: Step) -> None:
     """Log one child run for each trial, and write the model, trials.csv and choice.json."""
-    settings, data, cells = step.settings, step.table.training, finished_cells(step)
+    cells = finished_cells(step)
     found = _search(step, cells)
-    model, objective = found.model, Objective.of(settings).name
+    model = found.model
+    objective = Objective.of(step.settings).name
+    compared = {"best_single_objective": found.single.nested_loss}
     if found.blend:
+        compared["blend_objective"] = found.blend.nested_loss
         losses = f"blend {found.blend.nested_loss:.4f}, best single trial {found.single.nested_loss:.4f}"
         step.note(f"Cross-validated {objective}: {losses}.")
     step.note(f"The winner is {model}.")
     for note in found.notes:
         step.note(note)
-    baseline = baseline_of(model, data, found.confusion, step.table.split.spec.roles.group, step.workers)
+    baseline = baseline_of(model, step.table.training, found.confusion, step.table.split.spec.roles.group, step.workers)
     save(ModelBundle(model, baseline), step.folder / "model")
     write_json(_choice(found, objective), step.folder / "choice.json")
     write_csv(as_table(found.trials), step.folder / "trials.csv")
     canvas.save(search_figures.by_cutoff([*cells, *found.trials], found.winner.loss, objective), step.folder, "cutoff")
-    compared = {"best_single_objective": found.single.nested_loss} | (
-        {"blend_objective": found.blend.nested_loss} if found.blend else {}
-    )
-    step.run.log(
-        metrics=found.metrics | compared,
-        tags={"missfit.winner": model, "missfit.best_single": found.single.members[0].name},
-    )
+    tags = {"missfit.winner": model, "missfit.best_single": found.single.members[0].name}
+    step.run.log(metrics=found.metrics | compared, tags=tags)

@@ -3,8 +3,6 @@
 A result is found by its content, never by its run's name or parent, which users change in the UI.
 """
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Mapping
 from dataclasses import asdict, replace
@@ -20,16 +18,18 @@ from missfit.tracking.runs import KIND, Run, Tracker
 
 STATE, ERROR, SCORES = "missfit.state", "missfit.error", "out_of_fold.npy"
 FOLDS = "missfit.folds"
-"""A digest of the rows, settings and code under which a config was cross-validated."""
+"""A digest of the rows, settings and code under which a pipeline was cross-validated."""
 CONFIG, PLACE = "missfit.config", "missfit.place"
-"""A digest of the config, and the cell or trial that the run was first logged as."""
+"""A digest of the pipeline, and the cell or trial that the run was first logged as."""
 
 
 class RunCandidateStore(CandidateStore):
     """Finds results anywhere in the experiment, and logs new ones under `parent`."""
 
     def __init__(self, tracker: Tracker, parent: Run, folds: str, tags: Mapping[str, Any]) -> None:
-        self._tracker, self._parent, self._tags = tracker, parent, {**tags, FOLDS: folds}
+        self._tracker = tracker
+        self._parent = parent
+        self._tags = {**tags, FOLDS: folds}
         self._runs: dict[str, list[StoredRun]] = {}
         for run in tracker.search(f"tags.`{FOLDS}` = '{folds}'"):
             self._runs.setdefault(run.data.tags[CONFIG], []).append(run)
@@ -42,6 +42,7 @@ class RunCandidateStore(CandidateStore):
         return SCORES in Run(self._tracker.client, run.info.run_id).artifacts() if state == "complete" else bool(state)
 
     def recall(self, candidate: Candidate) -> Candidate | None:
+        """`candidate` with the scores or the failure that a run holds for its pipeline; None if no run does."""
         for run in self._with_config(candidate):
             tags = run.data.tags
             if tags.get(STATE) == "failed":
@@ -58,7 +59,9 @@ class RunCandidateStore(CandidateStore):
         return None
 
     def record(self, candidate: Candidate) -> Candidate:
-        client, ending = self._tracker.client, "FAILED" if candidate.state == "failed" else "FINISHED"
+        """Log `candidate` as a child run, unless it is already there whole, and return it with that run's id."""
+        client = self._tracker.client
+        ending = "FAILED" if candidate.state == "failed" else "FINISHED"
         earlier = next((run for run in self._with_config(candidate) if run.data.tags[PLACE] == candidate.name), None)
         if earlier and earlier.data.tags.get(STATE) == candidate.state and self._is_whole(earlier):
             if earlier.info.status == "KILLED":  # it was logged whole, but not yet closed
@@ -75,10 +78,7 @@ class RunCandidateStore(CandidateStore):
             config = candidate.config
             own = {f"{config.classifier}.{name}": value for name, value in config.hyperparameters.items()}
             params = config.params() | ({"group": candidate.group} if candidate.group else own)
+            ended = {STATE: candidate.state} | ({ERROR: candidate.error} if candidate.error else {})
             # One batch, with the state in it: a trial that has a state has everything.
-            run.log(
-                params,
-                candidate.metrics,
-                {STATE: candidate.state} | ({ERROR: candidate.error} if candidate.error else {}),
-            )
+            run.log(params, candidate.metrics, ended)
         return replace(candidate, run_id=run.id)

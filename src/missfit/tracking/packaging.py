@@ -1,7 +1,5 @@
 """A decision model as an MLflow model that needs no missfit installed, and back."""
 
-from __future__ import annotations
-
 import importlib.metadata
 import re
 import shutil
@@ -20,6 +18,7 @@ from mlflow.types.schema import AnyType
 
 from missfit.errors import InputError, ModelGoneError, ServiceError
 from missfit.models.decision import DecisionModel
+from missfit.models.families import FAMILIES
 from missfit.models.storage import ModelBundle, load
 from missfit.tracking.runs import Run
 from missfit.tracking.store import reason_of, require_store, tracking_uri
@@ -36,7 +35,7 @@ _UNKNOWN_WORDS = ("Not a proper", "No versions of model", "Could not find a regi
 
 
 def signature(model: DecisionModel) -> ModelSignature:
-    """Every sensor is optional, since an absent one is an outage.
+    """The MLflow signature of `model`. Every sensor is optional, since an absent one is an outage.
 
     Each is of any type, since the model reads cells itself: MLflow would refuse int64 or bool for a double.
     """
@@ -55,8 +54,9 @@ def _xgboost_pins() -> list[str]:
 
 
 def requirements(model: DecisionModel) -> list[str]:
-    """The versions that are installed here, as pins that resolve on any platform."""
-    names = [*LIBRARIES, *(["numba"] if any(member.config.classifier == "c45" for member in model.members) else [])]
+    """What serving `model` needs, at the installed versions, as pins that resolve on any platform."""
+    own = {name for member in model.members for name in FAMILIES[member.config.classifier].libraries}
+    names = [*LIBRARIES, *sorted(own)]
     return [f"{name}=={importlib.metadata.version(name)}" for name in names] + _xgboost_pins()
 
 

@@ -1,7 +1,5 @@
 """A registered model's versions, and its aliases `champion` and `challenger`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -26,6 +24,8 @@ ANSWERS_EVERY_ROW = "missfit.answers_every_row"
 
 @dataclass(frozen=True)
 class Registered:
+    """The registered model called `name`, which need not exist until `create` is called."""
+
     client: MlflowClient
     name: str
 
@@ -35,9 +35,11 @@ class Registered:
         return f"the model '{self.name}'"
 
     def uri(self, version: str) -> str:
+        """The URI that loads `version`."""
         return f"models:/{self.name}/{version}"
 
     def create(self) -> None:
+        """Register the name, unless it is there already."""
         try:
             self.client.create_registered_model(self.name)
         except MlflowException as error:
@@ -45,16 +47,17 @@ class Registered:
                 raise
 
     def aliases(self) -> dict[str, str]:
+        """The version that holds each alias. Raises InputError if there is no such model."""
         try:
-            return {
-                alias: str(version) for alias, version in self.client.get_registered_model(self.name).aliases.items()
-            }
+            aliases = self.client.get_registered_model(self.name).aliases
+            return {alias: str(version) for alias, version in aliases.items()}
         except MlflowException as error:
             if error.error_code != "RESOURCE_DOES_NOT_EXIST":
                 raise
             raise InputError(f"There is no registered model '{self.name}' in {tracking_uri()}.") from None
 
     def version(self, number: str) -> ModelVersion | None:
+        """The version with this `number`, or None if there is none."""
         try:
             return self.client.get_model_version(self.name, number)
         except MlflowException as error:
@@ -63,10 +66,12 @@ class Registered:
             return None
 
     def version_from(self, run_id: str) -> str | None:
+        """The number of the version that the run `run_id` added, or None if it added none."""
         found = [each for each in self.client.search_model_versions(f"run_id = '{run_id}'") if each.name == self.name]
         return str(found[0].version) if found else None
 
     def add(self, model_id: str, run_id: str, card: str, tags: Mapping[str, str]) -> str:
+        """Add the logged model `model_id` of the run `run_id`, with its `card` and `tags`. Returns the version."""
         source = f"models:/{model_id}"
         redacted = {name: without_passwords(str(value)) for name, value in tags.items()}
         added = self.client.create_model_version(
@@ -75,18 +80,18 @@ class Registered:
         return str(added.version)
 
     def tag(self, version: str, name: str, value: str) -> None:
+        """Set the tag `name` of `version` to `value`, less any password."""
         self.client.set_model_version_tag(self.name, version, name, without_passwords(str(value)))
 
     def challenge(self, version: str) -> None:
+        """Give the alias `challenger` to `version`."""
         self.client.set_registered_model_alias(self.name, "challenger", version)
 
     def _last_crowned(self, former: list[str], champion: str | None, newcomer: str | None) -> list[str]:
         """The versions that may be the one which FORMER leaves out, judged by their verdicts. Mostly there is one."""
         pattern = re.sub(r"\W", "_", self.name)  # a filter has no way to escape a quote
-        versions = [
-            each for each in self.client.search_model_versions(f"name like '{pattern}'") if each.name == self.name
-        ]
-        verdicts = {str(each.version): each.tags.get(VERDICT) for each in versions}
+        versions = self.client.search_model_versions(f"name like '{pattern}'")
+        verdicts = {str(each.version): each.tags.get(VERDICT) for each in versions if each.name == self.name}
         crowned = [number for number, verdict in verdicts.items() if verdict in ("promoted", BY_HAND)]
         unlisted = sorted(set(crowned) - {*former, newcomer}, key=int)
         if champion and (champion in unlisted or verdicts.get(champion) == BY_HAND):

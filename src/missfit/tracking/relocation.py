@@ -4,8 +4,6 @@ MLflow records where artifacts lie as absolute paths. Left alone, a copy would w
 `mlflow gc` in the copy would delete from it. MLflow has no call that changes them, so this edits its tables.
 """
 
-from __future__ import annotations
-
 import contextlib
 import logging
 import os
@@ -50,7 +48,7 @@ class _Experiment:
 
 
 def opened(database: Path) -> contextlib.closing[sqlite3.Connection]:
-    """A connection that waits for other writers, and is closed after the block."""
+    """A connection to `database` that waits for other writers, and is closed after the block."""
     return contextlib.closing(sqlite3.connect(database, timeout=BUSY_SECONDS))
 
 

@@ -1,7 +1,5 @@
 """Runs that log in batches, can be found again by a key, and never stay "running" after their process has died."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import logging
@@ -48,6 +46,9 @@ START_TOLERANCE_SECONDS = 5
 PARAM_LENGTH = 6000
 TAG_LENGTH = 5000
 EXPERIMENTS_A_SEARCH = 100  # the most that Databricks takes
+EXPERIMENTS_A_PAGE = 1_000
+MOST_RUNS = 50_000
+TURN_DIGITS = 16
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Run:
         tags: Mapping[str, Any] | None = None,
         curves: Mapping[str, Mapping[int, float]] | None = None,
     ) -> None:
-        """`curves` are metrics with a value at each step."""
+        """Log `params`, `metrics` and `tags` in one batch. `curves` are metrics with a value at each step."""
         now = int(time.time() * 1000)
         points = {name: {0: value} for name, value in (metrics or {}).items()} | dict(curves or {})
         self.client.log_batch(
@@ -79,22 +80,26 @@ class Run:
         self.log({f"settings.{name}": value for name, value in values.items() if value not in (None, [])})
 
     def name_it(self, name: str) -> None:
-        """Replace a name that missfit or MLflow made up, such as `aged-panda-86`, but not the user's own."""
+        """Call the run `name`, if missfit or MLflow made up its name, such as `aged-panda-86`. A user's own stays."""
         if re.fullmatch(r"missfit \w+|[a-z]+-[a-z]+-\d+", self.stored.info.run_name):
             self.client.update_run(self.id, name=without_passwords(name))
 
     def upload(self, folder: Path) -> None:
+        """Log the files in `folder` as the run's artifacts."""
         self.client.log_artifacts(self.id, str(folder))
 
     def download(self, name: str, folder: Path) -> Path:
+        """Fetch the artifact `name` into `folder`, and return its path there."""
         folder.mkdir(parents=True, exist_ok=True)
         return Path(self.client.download_artifacts(self.id, name, str(folder)))
 
     def artifacts(self) -> list[str]:
+        """The names of the run's files and folders, at the top level."""
         return [artifact.path for artifact in self.client.list_artifacts(self.id)]
 
     @property
     def stored(self) -> StoredRun:
+        """The run as the store has it now. Each use asks the store."""
         return self.client.get_run(self.id)
 
     @property
@@ -163,10 +168,11 @@ class Tracker:
                     self.client.set_tag(run_id, HEARTBEAT, f"{time.time():.0f}")
 
     def search(self, where: str) -> list[StoredRun]:
-        """Newest first."""
-        return list(self.client.search_runs([self.experiment], where, max_results=50_000))
+        """The experiment's runs that match the MLflow filter `where`, newest first."""
+        return list(self.client.search_runs([self.experiment], where, max_results=MOST_RUNS))
 
     def existing(self, run_id: str) -> Run:
+        """The run with the id `run_id`. Raises InputError if there is none."""
         try:
             self.client.get_run(run_id)
         except MlflowException as error:
@@ -231,7 +237,7 @@ class Tracker:
         MLflow has no lock, so this is Lamport's bakery on run tags: take a number above all others, and wait for
         those with lower ones. `resource` is shown as in "Waiting for the model 'pumps', which run ... is using."
         """
-        tag = TURN + hashlib.sha256(resource.encode()).hexdigest()[:16]
+        tag = TURN + hashlib.sha256(resource.encode()).hexdigest()[:TURN_DIGITS]
         try:
             run.log(tags={tag: CHOOSING})
             ticket = 1 + max(self._queue(tag), default=(CHOOSING, ""))[0]
@@ -245,7 +251,7 @@ class Tracker:
     def _queue(self, tag: str) -> dict[tuple[int, str], str]:
         """The live runs that hold a ticket, in any experiment, as {(ticket, run id): latest heartbeat}."""
         experiments = get_results_from_paginated_fn(
-            lambda most, token: self.client.search_experiments(max_results=most, page_token=token), 1000
+            lambda most, token: self.client.search_experiments(max_results=most, page_token=token), EXPERIMENTS_A_PAGE
         )
         ids = [experiment.experiment_id for experiment in experiments]
         where = f"attributes.status = 'RUNNING' and tags.`{tag}` != ''"
@@ -293,5 +299,6 @@ class Children:
         self.known = {run.info.run_name: run for run in tracker.search(f"tags.`{PARENT}` = '{parent.id}'")}
 
     def start(self, name: str, kind: str, ending: str = "FINISHED") -> contextlib.AbstractContextManager[Run]:
+        """The child run `name`, new or taken up again, tagged with its `kind`. It ends as in `Tracker.start`."""
         earlier = self.known[name].info.run_id if name in self.known else None
         return self._tracker.start(name, {KIND: kind}, self._parent, earlier, ending)

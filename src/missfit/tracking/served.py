@@ -69,6 +69,7 @@ class Served(PythonModel):
     """The decision model behind MLflow's `pyfunc` interface."""
 
     def load_context(self, context: PythonModelContext) -> None:
+        """Load the model among the artifacts of `context`, and fit MLflow's input handling to its sensors."""
         from missfit.models.storage import load
 
         self.model = load(Path(context.artifacts["model"])).model
@@ -76,6 +77,7 @@ class Served(PythonModel):
         pass_columns_whole(self.model.schema.names)
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        """The model's answers for the rows of `model_input`. Input that it cannot read is an MlflowException."""
         from missfit.errors import InputError
 
         try:

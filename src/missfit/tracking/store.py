@@ -1,7 +1,5 @@
 """Opening the tracking store, and putting its failures into words."""
 
-from __future__ import annotations
-
 import contextlib
 import importlib.util
 import logging
@@ -93,7 +91,7 @@ def database_file() -> Path | None:
 
 
 def reason_of(error: BaseException) -> str:
-    """A library's message, on one short line."""
+    """The message of a library's `error`, on one short line and without passwords."""
     return " ".join(without_passwords(str(error)).split())[:REASON_LENGTH]
 
 
@@ -181,7 +179,7 @@ def _client() -> MlflowClient:
 
 
 def connect() -> MlflowClient:
-    """Open the store. A SQLite one is created if there is none, and follows its folder if that has moved."""
+    """A client of the store. A SQLite one is created if there is none, and follows its folder if that has moved."""
     # In the environment, since MLflow's own functions look there whatever client we hold.
     for variable in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"):
         if _is_database(uri := os.environ.get(variable, "")):
@@ -220,7 +218,11 @@ def redact_params(run_id: str, params: Mapping[str, str]) -> None:
 
 
 def find_experiment(client: MlflowClient, name: str | None) -> str:
-    """Under `mlflow run`, the prepared run's; else the one named, here or in the environment; else the default."""
+    """The id of the experiment to log to, which is created if need be.
+
+    Under `mlflow run` it is the prepared run's; else the one with this `name`, or named in the environment; else the
+    default.
+    """
     if prepared := os.environ.get("MLFLOW_RUN_ID"):
         return str(client.get_run(prepared).info.experiment_id)
     name = name or os.environ.get("MLFLOW_EXPERIMENT_NAME")

@@ -13,16 +13,16 @@ from missfit.tracking.runs import Run, Tracker
 from missfit.tracking.store import database_file, database_url
 
 if TYPE_CHECKING:
-    pass
-
-if TYPE_CHECKING:
     from optuna.storages import RDBStorage
 
 FILE = "optuna.db"
 
 
 def storage_url(storage: str | None) -> str:
-    """The one given; else a file beside the MLflow store's, or in the working folder if that store is no file."""
+    """The studies' database URL: `storage`, if it is given.
+
+    Else it names a file beside the MLflow store's, or in the working folder if that store is no file.
+    """
     if storage:
         return database_url(storage)
     beside = database_file()
@@ -31,7 +31,10 @@ def storage_url(storage: str | None) -> str:
 
 
 def open_storage(url: str, tracker: Tracker, run: Run) -> RDBStorage:
-    """Two runs that create the tables at once would break each other, so they take turns."""
+    """Optuna's storage at `url`. Raises ServiceError if it cannot be used.
+
+    Two runs that create the tables at once would break each other, so `run` waits for its turn.
+    """
     from optuna.storages import RDBStorage
 
     try:
