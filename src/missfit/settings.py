@@ -149,7 +149,9 @@ class GridSettings(Section):
     classifiers: Some[str] | None = option("NAMES", "classifiers to use; one gives a single model", commands=TRAINING)
     treatments: Some[str] | None = option("NAMES", "missing-value treatments to use", commands=TRAINING)
     imbalance: Some[Imbalance] = ("none", "weights", "undersample", "smote")
-    scaling: Literal["rank", "standard", "none"] = option("NAME", "rank, standard or none", "rank", TRAINING)
+    scaling: Literal["rank", "standard", "none"] = option(
+        "NAME", "rank, standard or none; the paper's pipelines set standard", "rank", TRAINING
+    )
     calibrate: bool = True
     search_rows: Annotated[int, Ge(100)] = 20_000
 
@@ -163,7 +165,7 @@ class GridSettings(Section):
 class SearchSettings(GridSettings):
     """How far the search goes: `tune`."""
 
-    trials: Count | None = option("N", "trials in the search (default: 16 or 24, by size)", commands=TRAINING)
+    trials: Count | None = option("N", "trials to search (default: 16 or 24; 6 in a study)", commands=TRAINING)
     timeout: Positive | None = option("SECONDS", "start no further batch of trials after this long")
     blend: bool = True
     share_rows: bool = option(FLAG, "send the table to a tracking server, and let the model hold training rows", False)

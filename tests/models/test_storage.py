@@ -32,7 +32,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 RELEASED = sorted(folder.name for folder in FIXTURES.glob("format-*"))
 PAIRS = (
     [(name, "regression") for name in FAMILIES]
-    + [("logistic", each) for each in ("mean", "nearest", "reduced", "complete")]
+    + [("logistic", name) for name, each in TREATMENTS.items() if not each.passes_gaps]
     + [("random_forest", "reduced"), ("xgboost", "native")]
 )
 FRAME = boilers(150)[["plant", "pressure", "heat", "state"]]
@@ -96,7 +96,7 @@ def test_the_fixtures_hold_every_kind_and_no_class_path():
             manifest = archive.read("manifest.json").decode()
         assert not re.search("missfit|sklearn", manifest)
         kinds |= set(re.findall(r'"kind": "(\w+)"', manifest))
-    assert kinds == {*KINDS, *TREATMENTS}
+    assert kinds == {*KINDS, "mean", "median", "nearest", "regression", "reduced", "native", "complete"}
 
 
 @pytest.mark.parametrize("name", ["format-1-screened", "format-2-screened"])

@@ -108,6 +108,7 @@ def test_raising_trials_adds_trials_to_the_stored_study_and_refits_none(folder, 
 
 def test_a_stored_study_takes_a_grid_cutoff_under_the_searched_range(folder):
     (folder / "p.yaml").write_text("cutoffs: {tight: 0.001}\n")
+    folder.missfit("tune", "p.yaml", *QUICK, "--trials", "2")
     folder.missfit("tune", "p.yaml", *QUICK, "--trials", "2", "--storage", "sqlite:///team.db")
     study = optuna.load_study(study_name=None, storage=f"sqlite:///{folder / 'team.db'}")
     assert study.trials[0].params["cutoff"] == 0.001

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from missfit.data.files import digest, write_json
+from missfit.redaction import without_passwords
 from missfit.settings import DataSettings, EvaluationSettings, GridSettings, RegistrySettings, SearchSettings, Settings
 from missfit.steps.code import code_version, drawing_version, results_version
 from missfit.steps.context import CODE, DATA, NOTES, ROWS, SETTINGS, Output, Step
@@ -24,7 +25,7 @@ STEPS = {
 }
 """In order, with the settings that each depends on. Each is a function of that name, in a module of that name."""
 RESULT = "missfit.result"
-"""What a step hands on to the next one's key: its own key, less the code that only draws."""
+"""What a step hands on to the next one's key: its own key, less the code that only draws and the study's place."""
 FILES, RUN_OF = "missfit.files", "missfit.run."
 
 
@@ -67,7 +68,7 @@ def run_steps(
             tags[DATA] = tags.get(DATA) or table.digest
             deciding = settings.plain([each for each in STEPS[name] if each not in ("train", "test")])
             result = digest(name, result, tags[DATA], deciding, results_version())
-            key = digest(result, drawing_version(name))
+            key = digest(result, drawing_version(name), name == "tune" and without_passwords(settings.storage or ""))
             run, unfinished = tracker.by_key(key)
             if not (run and _is_whole(name, run, settings)):
                 with tracker.start(name, {KEY: key, RESULT: result, KIND: "step", **tags}, command, unfinished) as run:

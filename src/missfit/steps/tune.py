@@ -71,7 +71,7 @@ def tune(step: Step) -> None:
     if found.blend:
         compared["blend_objective"] = found.blend.nested_loss
         losses = f"blend {found.blend.nested_loss:.4f}, best single trial {found.single.nested_loss:.4f}"
-        step.note(f"Cross-validated {objective}: {losses}.")
+        step.note(f"Picked without the fold that scores it, {objective} is: {losses}.")
     step.note(f"The winner is {model}.")
     for note in found.notes:
         step.note(note)
