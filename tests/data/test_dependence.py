@@ -111,6 +111,7 @@ def with_counter(frame):
         boilers(600).sort_values("pressure"),
         risks(3000, bias=-3).sort_values(["state", "s0"]),
         with_counter(noise()),
+        boilers(1600).assign(repaired=lambda rows: (rows["state"] == "fail").astype(int), line=np.arange(1600) % 7),
         risks(2000, bias=-2).eval("s1 = 40_000 + 1000 * s1"),
         risks(2000, bias=-2).eval("s2 = s1 + s2 / 5").eval("s1 = 1.76e9 + 1000 * s1"),
         risks(2000, bias=-2).sort_values("s1"),

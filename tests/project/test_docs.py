@@ -40,7 +40,8 @@ def test_an_added_row_is_searched_stored_and_studied(folder, monkeypatch, headin
 
 def test_the_treatments_example_prints_what_it_says(capsys):
     exec(example("methods.md", "## Treatments"))
-    assert re.search(r"\[3\.0*\d* +6\.", capsys.readouterr().out)
+    filled = re.search(r"\[([\d.]+) +6\.", capsys.readouterr().out).group(1)
+    assert float(filled) == pytest.approx(3, abs=1e-3)
 
 
 def undocumented(body):

@@ -172,7 +172,8 @@ def _find_machines(
         column = frame[each.column]
         drop = probe.by_machine(each.column, with_column=False) if each.of_sensors >= FINGERPRINT else None
         many = column.nunique() >= MANY_NAMES and column[probe.failed].nunique() >= FAILING_NAMES
-        if drop is None and many and each.of_label >= ONE_LABEL:
+        # A pair with a leaking column in it has one label too, so derived names must show in the sensors.
+        if drop is None and many and each.of_label >= ONE_LABEL and among is None:
             drop = probe.by_machine(each.column, with_column=True)
         if drop and (drop.loose - drop.strict >= SETTING_DROP or not _looks_like_a_setting(column)):
             return each.column, _evidence(drop, "on machines that it has not seen")

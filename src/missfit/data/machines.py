@@ -104,7 +104,8 @@ def likenesses(frame: pd.DataFrame, columns: list[str], sensors: list[str], fail
     rows = sample_rows(len(frame), SCREENED_ROWS)
     numbers = np.array([name for name in sensors if frame[name].dtype.kind == "f"], object)
     numbers = numbers[sample_rows(len(numbers), SCREENED_SENSORS)]
-    ranks = frame[list(numbers)].iloc[rows].rank(pct=True).fillna(0.5).to_numpy()
+    ranks = frame[list(numbers)].iloc[rows].rank(pct=True).fillna(0.5)
+    ranks -= ranks.groupby(failed[rows]).transform("mean")  # rows of one class are alike without being one machine's
     traits = np.column_stack([ranks, failed[rows]])
     traits = np.ascontiguousarray(traits / np.maximum(traits.std(axis=0), 1e-9), np.float32)
     found = []
