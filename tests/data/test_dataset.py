@@ -70,6 +70,16 @@ def test_new_rows_without_an_identifier_move_no_other_row(tmp_path):
     assert set(split_of(boilers(), tmp_path).test["tag"]) == set(split_of(grown, tmp_path).test["tag"].dropna())
 
 
+@pytest.mark.parametrize("spelling", ["Malmo\u0308 Syd", "MALMÖ  SYD"])
+def test_the_spelling_of_a_category_moves_no_row(spelling, tmp_path):
+    frame = boilers().drop(columns="tag")
+    plain, respelt = (
+        split_of(frame.replace({"plant": {"East": name}}), tmp_path).test for name in ("Malmö Syd", spelling)
+    )
+    assert "Malmö Syd" in set(plain["plant"])
+    pd.testing.assert_frame_equal(plain.drop(columns="plant"), respelt.drop(columns="plant"))
+
+
 def test_booleans_may_come_back_as_digits():
     schema = dataset(pd.DataFrame({"open": ["True", "False", "False"], "state": ["a", "b", "a"]})).schema
     assert (

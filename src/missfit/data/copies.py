@@ -22,10 +22,12 @@ SYSTEMATIC = 0.15
 
 
 def cell_hashes(column: pd.Series) -> np.ndarray:
-    """A hash of each cell of `column`, blind to letter case and to whether the file kept its numbers as float32."""
+    """A hash of each cell of `column`, blind to how text is spelt and to whether numbers were kept as float32."""
     if column.dtype.kind == "f":
         return pd.util.hash_array(np.nan_to_num(column.to_numpy(np.float32) + np.float32(0), nan=np.inf))
-    return pd.util.hash_array(column.fillna("").str.casefold().to_numpy(object))
+    codes, texts = pd.factorize(column.fillna(""))
+    keys = np.array([key(text) for text in texts], object)
+    return pd.util.hash_array(keys)[codes]
 
 
 def row_hashes(frame: pd.DataFrame) -> np.ndarray:
