@@ -214,6 +214,8 @@ def _spread_in_time(times: np.ndarray, classes: np.ndarray, share: float) -> boo
 
 
 def _measured(probe: _Probe, roles: Roles, settings: DataSettings) -> tuple[Roles, str]:
+    if settings.group is not None and settings.time is not None:
+        return replace(roles, group=None, split="time" if roles.time else "rows"), ""
     machine, why = _find_machines(probe, roles, settings)
     if machine is None:
         probe = replace(probe, frame=pd.concat([probe.frame, derived := derived_names(probe.frame)], axis=1))
