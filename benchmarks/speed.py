@@ -25,6 +25,8 @@ import plain_script
 import psutil
 import requests
 from commands import ENVIRONMENT, MISSFIT, data_folder, timed, write_fleet
+from mlflow.models import ModelSignature
+from mlflow.types import ColSpec, Schema
 from scipy.stats import chi2_contingency
 from sklearn.metrics import roc_auc_score
 from xgboost import XGBClassifier
@@ -39,7 +41,7 @@ from missfit.search.space import Space
 from missfit.search.workers import Workers
 from missfit.settings import Settings
 from missfit.tracking.candidates import RunCandidateStore
-from missfit.tracking.packaging import load_model, signature
+from missfit.tracking.packaging import load_model
 from missfit.tracking.runs import Tracker
 
 Row = tuple[str, float, float, str]  # the work, the baseline's seconds, ours, the target
@@ -112,7 +114,7 @@ def search(folder: Path) -> Iterator[Row]:
 
 
 def reading(folder: Path) -> Iterator[Row]:
-    path, settings = write_fleet(folder / "wide.csv", 60_000, 170), Settings(target="status")
+    path = write_fleet(folder / "wide.csv", 60_000, 170)
 
     def plain() -> None:
         frame = pd.read_csv(path)
@@ -122,8 +124,13 @@ def reading(folder: Path) -> Iterator[Row]:
             if table.sum(axis=0).all():
                 chi2_contingency(table, correction=False)
 
-    theirs, ours = alternating(7, plain, lambda: profile(read(path, settings), settings.cutoffs))
-    yield "Reading and profiling 60,000 x 171, generated", theirs, ours, "2 times faster"
+    def profiling(**options: str) -> Callable[[], object]:
+        settings = Settings(target="status", **options)
+        return lambda: profile(read(path, settings), settings.cutoffs)
+
+    theirs, given, measured = alternating(7, plain, profiling(group="none", time="none"), profiling())
+    yield "Reading and profiling 60,000 x 171, generated, with the split given", theirs, given, "2 times faster"
+    yield "The same, with the split chosen by measurement (the default)", theirs, measured, "2 times faster"
 
 
 def aps_run(folder: Path) -> float:
@@ -158,9 +165,8 @@ def http(folder: Path) -> Iterator[Row]:
     model = load_model("models:/aps@champion").model
     train, test = (pd.read_csv(data_folder() / f"aps/{side}.csv", na_values="na") for side in ("train", "test"))
     bare = XGBClassifier(n_jobs=1).fit(train[list(model.schema.names)], train["class"] == "pos")
-    mlflow.xgboost.save_model(
-        bare, folder / "bare", signature=mlflow.models.ModelSignature(signature(model).inputs), pip_requirements=[]
-    )
+    doubles = Schema([ColSpec("double", name, required=False) for name in model.schema.names])
+    mlflow.xgboost.save_model(bare, folder / "bare", signature=ModelSignature(doubles), pip_requirements=[])
     bodies = [
         f'{{"dataframe_records": {test[at : at + 1].drop(columns="class").to_json(orient="records")}}}'
         for at in range(200)
