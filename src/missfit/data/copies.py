@@ -1,6 +1,7 @@
 """Knowing a row again: its hash, and whether equal rows are copies of one record or equal by chance."""
 
 import itertools
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -30,12 +31,17 @@ def cell_hashes(column: pd.Series) -> np.ndarray:
     return pd.util.hash_array(keys)[codes]
 
 
+def joined_hashes(columns: Iterable[np.ndarray], rows: int) -> np.ndarray:
+    """One hash for each of so many `rows`, from the `cell_hashes` of its `columns`, in their order."""
+    total = np.zeros(rows, np.uint64)
+    for hashes in columns:
+        total = pd.util.hash_array(total ^ hashes)
+    return total
+
+
 def row_hashes(frame: pd.DataFrame) -> np.ndarray:
     """A hash of each row of `frame`, blind to the order of columns."""
-    total = np.zeros(len(frame), np.uint64)
-    for name in sorted(frame.columns, key=key):
-        total = pd.util.hash_array(total ^ cell_hashes(frame[name]))
-    return total
+    return joined_hashes((cell_hashes(frame[name]) for name in sorted(frame.columns, key=key)), len(frame))
 
 
 def rarity(cells: np.ndarray, among: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ stricter split that the table allows, and where one of those is clearly worse, i
 """
 
 import contextlib
+import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 
 from missfit.data.cells import Notation, key
 from missfit.data.copies import originals
+from missfit.data.labels import outside_commonest
 from missfit.data.machines import SPARSE, counts_up, derived_names, likenesses, machine_codes, may_name_machines
 from missfit.data.quick_model import Drop, out_of_fold
 from missfit.data.roles import DATE, GROUP, TIME, Roles
@@ -57,10 +59,10 @@ class _Probe:
     units: np.ndarray
     """Rows with one number stay together even in the loose split."""
 
-    @property
+    @functools.cached_property
     def failed(self) -> np.ndarray:
         """Whether each row is outside the commonest class."""
-        return self.classes != np.bincount(self.classes).argmax()
+        return outside_commonest(self.classes)
 
     def _sample(self, units: np.ndarray) -> np.ndarray:
         """Whole units first, those with failures foremost, and then rows of those."""

@@ -113,3 +113,8 @@ def find_labels(labels: pd.Series, positive: str | None) -> Labels:
             raise InputError(f"The positive label '{positive}' is not in '{target}', which has {listed(names)}.")
         names.sort(key=lambda name: key(name) == key(positive))
     return Labels(target, tuple(names))
+
+
+def outside_commonest(codes: np.ndarray) -> np.ndarray:
+    """Whether each of the class `codes` is other than the commonest: the failures, whatever the number of classes."""
+    return codes != np.bincount(codes).argmax()

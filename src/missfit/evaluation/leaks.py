@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from missfit.data.copies import originals
 from missfit.data.dataset import Dataset, Split
+from missfit.data.labels import outside_commonest
 from missfit.data.machines import machine_names
 from missfit.data.sampling import SAMPLE_SEED, thin
 from missfit.errors import listed
@@ -161,7 +162,7 @@ def suspects(data: Dataset, telling: dict[str, float]) -> dict[str, str]:
     counts = np.bincount(data.codes)
     if not data.labels.binary and counts.max() < HEALTHY_MAJORITY * counts.sum():
         return found
-    failed = data.codes != counts.argmax()
+    failed = outside_commonest(data.codes)
     rows, weights = thin(failed.astype(int), VALUE_ROWS, np.random.default_rng(SAMPLE_SEED))
     sufficient, necessary = _telling_values(data.take(rows), failed[rows], weights)
     found |= {name: reason for name, reason in sufficient.items() if name not in found}
@@ -184,7 +185,7 @@ def shared_rows(split: Split) -> int:
     first = originals(both, classes)
     border = len(split.train)
     copied = first[border:] < border
-    failed = classes[border:] != np.bincount(classes).argmax()
+    failed = outside_commonest(classes)[border:]
     repeats = (first[:border] != np.arange(border)).any()
     return 0 if repeats and not (copied & failed).any() else int(copied.sum())
 

@@ -8,13 +8,12 @@ from scipy.special import expit, logit, softmax
 
 from missfit.metrics.confusion import Costs, mcc
 from missfit.metrics.ranking import Ranking
+from missfit.metrics.scores import LEAST_PROBABILITY, log_odds
 from missfit.settings import GridSettings
 
 BLUR = 0.4
 """Choices are made on decisions blurred by this much in log-odds. With few failures, the hard cost jumps by a whole
 miss when one row crosses the threshold, and a search would chase those jumps."""
-LEAST_PROBABILITY = 1e-12
-"""Probabilities stay this far from 0 and 1, so that their log-odds are finite."""
 ROUNDING = 1e-9
 """A difference this small is taken for rounding error."""
 WIDEST_ODDS = 12
@@ -31,7 +30,7 @@ def blurred_decisions(proba: np.ndarray, threshold: float) -> np.ndarray:
     proba = np.clip(np.nan_to_num(proba), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     if proba.shape[1] > 2:
         return softmax(np.log(proba) / BLUR, axis=1)
-    flagged = expit((logit(proba[:, 1]) - logit(np.clip(threshold, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))) / BLUR)
+    flagged = expit((logit(proba[:, 1]) - log_odds(threshold)) / BLUR)
     return np.column_stack([1 - flagged, flagged])
 
 
@@ -77,7 +76,7 @@ class Objective:
 
     def _best_mcc(self, codes: np.ndarray, proba: np.ndarray, weights: np.ndarray) -> float:
         # Rows are pooled in narrow bands of log-odds, so that one product tries every candidate.
-        odds = logit(np.clip(np.nan_to_num(proba[:, 1]), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
+        odds = log_odds(np.nan_to_num(proba[:, 1]))
         centres = np.linspace(-WIDEST_ODDS, WIDEST_ODDS, 2 * WIDEST_ODDS * BANDS_A_UNIT + 1)
         band = np.clip(np.rint(odds * BANDS_A_UNIT + len(centres) // 2), 0, len(centres) - 1).astype(int)
         pooled = np.bincount(codes * len(centres) + band, weights, 2 * len(centres)).reshape(2, -1)

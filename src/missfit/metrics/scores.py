@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import logit
 
+from missfit.data.labels import outside_commonest
 from missfit.metrics.confusion import Costs, confusion, table_scores
 from missfit.metrics.ranking import Ranking
 
@@ -13,6 +15,13 @@ RESAMPLED_ROWS = 2e7
 """Within those two bounds, a bootstrap draws about this many rows in all."""
 PERCENTILES = (2.5, 97.5)
 FEWEST_FAILURES = 5
+LEAST_PROBABILITY = 1e-12
+"""Probabilities stay this far from 0 and 1, so that their log-odds are finite."""
+
+
+def log_odds(proba: np.ndarray | float) -> np.ndarray:
+    """log(p / (1 - p)) for each p in `proba`, kept finite."""
+    return logit(np.clip(proba, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
 
 
 def decide(proba: np.ndarray, threshold: float) -> np.ndarray:
@@ -74,7 +83,7 @@ def resamples(codes: np.ndarray, groups: np.ndarray | None, seed: int) -> Iterat
 
 def too_few_failures(codes: np.ndarray, units: np.ndarray | None = None) -> bool:
     """Whether the `codes` outside the commonest class are too few to judge a model by, or all in one of `units`."""
-    rare = codes != np.bincount(codes).argmax()
+    rare = outside_commonest(codes)
     return bool(rare.sum() < FEWEST_FAILURES or (units is not None and len(np.unique(units[rare])) < 2))
 
 

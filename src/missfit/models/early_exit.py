@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
+from missfit.metrics.scores import log_odds
 from missfit.missingness.patterns import FAMILIAR
 
 MARGIN, HIGHEST_THRESHOLD = 3.0, 0.1
 """Cleared rows have odds so many times under the threshold's. A higher threshold than this counts as this."""
 FEWEST_CLEARED, ROWS_PER_CLEARED = 500, 3
 """An exit is worth having if it clears so many rows, and one familiar row in so many."""
-LEAST_PROBABILITY = 1e-12
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class EarlyExit:
         """
         familiar = novelty <= FAMILIAR
         scores = scores[familiar]
-        blended = logit(proba[familiar, 1].clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
+        blended = log_odds(proba[familiar, 1])
         ceiling = logit(min(threshold, HIGHEST_THRESHOLD)) - np.log(MARGIN)
         level = scores[blended >= ceiling].min(initial=np.inf)
         cleared = scores < level

@@ -4,14 +4,13 @@ import numpy as np
 import pandas as pd
 
 from missfit.data.sampling import thin
-from missfit.metrics.scores import decide
+from missfit.metrics.scores import decide, log_odds
 from missfit.models.decision import DecisionModel
 from missfit.search.workers import Workers
 
 RELIANCE_CELLS = 6_000_000
 EXPLAINED_SENSORS = 40
 FEWEST_ROWS, MOST_ROWS = 40, 1_000
-LEAST_PROBABILITY = 1e-12
 LEAST_SUPPORT = 0.01
 """A reading is a reason if it adds more than this to the log-odds of the decision."""
 
@@ -49,8 +48,7 @@ def top_reasons(
     schema = model.schema
 
     def support(chances: np.ndarray) -> np.ndarray:
-        own = np.clip(chances[np.arange(len(values)), decided], LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
-        return np.log(own / (1 - own))
+        return log_odds(chances[np.arange(len(values)), decided])
 
     def words(column: int, value: float) -> str:
         name = schema.names[column]

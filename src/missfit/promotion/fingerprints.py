@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from missfit.data.cells import key, match_names
-from missfit.data.copies import FEW, cell_hashes, rarity, telling
+from missfit.data.copies import FEW, cell_hashes, joined_hashes, rarity, telling
 from missfit.data.files import read_json, write_json
 from missfit.data.machines import machine_names, may_name_machines
 from missfit.data.roles import DATE, Roles
@@ -34,10 +34,7 @@ def _bands(columns: list[str]) -> list[list[str]]:
 
 
 def _band_hashes(cells: dict[str, np.ndarray], band: list[str]) -> np.ndarray:
-    total = np.zeros(len(cells[band[0]]), np.uint64)
-    for name in band:
-        total = pd.util.hash_array(total ^ cells[name])
-    return total
+    return joined_hashes((cells[name] for name in band), len(cells[band[0]]))
 
 
 def _name_hashes(column: pd.Series) -> np.ndarray:

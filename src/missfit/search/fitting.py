@@ -8,8 +8,10 @@ import numpy as np
 import optuna
 
 from missfit.data.dataset import Dataset
+from missfit.data.labels import outside_commonest
 from missfit.data.splits import make_folds
 from missfit.errors import InputError
+from missfit.metrics.objective import ROUNDING
 from missfit.missingness.patterns import KnownPatterns
 from missfit.models.config import PipelineConfig
 from missfit.models.decision import DecisionModel
@@ -26,7 +28,6 @@ from missfit.settings import SearchSettings
 log = logging.getLogger(__name__)
 CALIBRATION_FAILURES = 400
 """After a search on a sample, the winner is calibrated on as many folds of all rows as hold this many failures."""
-ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,8 @@ def _on_all_rows(data: Dataset, pick: Pick, settings: SearchSettings, workers: W
     """Fitted on more rows than the search saw, a model scores differently: calibrate it anew, on folds of all rows."""
     log.info("  Calibrating on all %s rows.", f"{len(data.codes):,}")
     folds = make_folds(data.codes, data.groups, data.times, settings.folds, settings.seed)[::-1]
-    commonest = np.bincount(data.codes).argmax()
-    failures = np.cumsum([np.count_nonzero(data.codes[held] != commonest) for _, held in folds])
+    failed = outside_commonest(data.codes)
+    failures = np.cumsum([np.count_nonzero(failed[held]) for _, held in folds])
     with evaluating(data, settings, workers, folds[: 1 + np.searchsorted(failures, CALIBRATION_FAILURES)]) as evaluator:
         members = list(evaluator.run([Candidate(each.name, each.config) for each in pick.members], CandidateStore()))
         if errors := [each.error for each in members if each.error]:

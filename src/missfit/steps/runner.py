@@ -34,8 +34,10 @@ def _is_whole(name: str, run: Run, settings: Settings) -> bool:
     made = set(run.stored.data.tags.get(FILES, SETTINGS).split())
     if name == "preprocess" and (settings.share_rows or run.keeps_files_locally):
         made.add(ROWS)
-    if name != "register" or not made <= set(run.artifacts()):
-        return made <= set(run.artifacts())
+    if not made <= set(run.artifacts()):
+        return False
+    if name != "register":
+        return True
     registered = Registered(run.client, str(settings.model_name))
     version = registered.version_from(run.id)
     return version is not None and has_files(registered.uri(version))
