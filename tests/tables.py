@@ -75,3 +75,25 @@ def risks(rows, seed=0, bias=-5.2):
     readings = rng.normal(size=(rows, 4))
     odds = np.exp(bias + 1.6 * readings[:, 0] + readings[:, 1])
     return labelled(sensors(readings), rng.random(rows) < odds / (1 + odds))
+
+
+def engines(rows=2000, seed=0):
+    """Six sensors follow one load. Engines fail when `heat` runs high or `oil` runs low, whatever the load."""
+    rng = np.random.default_rng(seed)
+    load, heat, oil = rng.normal(size=(3, rows))
+    frame = pd.DataFrame({"heat": 90 + 4 * (0.6 * load + 0.8 * heat), "oil": 5 + 0.5 * oil})
+    for name, level in {"fuel": 40, "torque": 300, "speed": 1500, "exhaust": 420, "air": 12}.items():
+        frame[name] = level * (1 + 0.08 * load + 0.012 * rng.normal(size=rows))
+    risk = np.maximum((frame["heat"] - 90) / 4, -oil - 0.3) + 0.15 * rng.normal(size=rows)
+    return labelled(frame.round(2), risk > 1.6)
+
+
+def fleet(count=40, rows_each=40, seed=0):
+    """Engines that differ a little from each other, each with a `rating` that never changes."""
+    frame = engines(count * rows_each, seed)
+    rng = np.random.default_rng([seed, 1])
+    machine = np.repeat(np.arange(count), rows_each)
+    frame["air"] += np.round(0.1 * rng.normal(size=count), 2)[machine]
+    frame.insert(0, "rating", rng.integers(200, 400, count)[machine].astype(float))
+    frame.insert(0, "engine", [f"E{seed}-{at:02}" for at in machine])
+    return frame

@@ -15,88 +15,145 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
-# name: (positive label, cost of a miss when a false alarm costs 1)
+CACHE = Path(__file__).parent.parent / ".cache"
 TABLES = {
-    "aps": ("pos", 50),
-    "polish_bankruptcy_1year": ("1", 10),
-    "ozone_eighthr": ("1", 10),
-    "secom": ("fail", 10),
-    "sick": ("sick", 10),
+    "aps": ("aps", "pos"),
+    "polish_bankruptcy_1year": ("natural", "1"),
+    "ozone_eighthr": ("natural", "1"),
+    "secom": ("natural", "fail"),
+    "sick": ("natural", "sick"),
+    "ai4i": ("complete", "1"),
+    "htru2": ("complete", "1"),
+    "mammography": ("complete", "1"),
+    "page_blocks": ("complete", "1"),
+    "phoneme": ("complete", "1"),
+    "satimage": ("complete", "1"),
+    "steel_plates": ("complete", "1"),
 }
-SEEDS = (0, 1, 2)
-# name: (what is lost, its share, masks drawn)
-CONDITIONS = {
-    "undamaged": ("cells", 0.0, 1),
-    "10% of cells": ("cells", 0.1, 3),
-    "30% of cells": ("cells", 0.3, 3),
-    "50% of cells": ("cells", 0.5, 3),
-    "10% of columns": ("columns", 0.1, 8),
-    "30% of columns": ("columns", 0.3, 8),
-}
+"""Each table's folder and positive label."""
+MISS_COST, APS_MISS_COST = 10, 50
+"""A false alarm costs 1."""
+TEST_SHARE = 0.4
+SEED = 0
+LOST_CELLS = {"10% lost": 0.1, "30% lost": 0.3, "50% lost": 0.5}
+CELL_MASKS = 3
+DEAD_SHARE, DEAD_MASKS = 0.3, 8
+FALSE_SHARE = 0.1
+FAULTS = ("zero", "stuck", "marker", "unit", "offset")
+MARKERS = (-999.0, 65535.0, 9999999.0)
+UNIT_FACTOR = 1000.0
+OFFSET_DEVIATIONS = 2.0
+ROW_REPEATS, BATCH_REPEATS = 21, 5
 Scorer = Callable[[pd.DataFrame], np.ndarray]
+"""Gives each row's probability of failure."""
 
 
 @dataclass(frozen=True)
 class Split:
+    """One table's training and test rows, with labels as 0 and 1."""
+
     table: str
-    seed: int
     train: pd.DataFrame
     train_labels: np.ndarray
     test: pd.DataFrame
     test_labels: np.ndarray
     miss_cost: int
 
-    def cache(self, folder: Path, system: str) -> Path:
-        return folder / f"{system}-{self.table}-{self.seed}.npz"
+    def cache(self, system: str) -> Path:
+        """The file with the system's scores on this table."""
+        return CACHE / f"{system}-{self.table}.npz"
+
+    def cost(self, flagged: np.ndarray) -> np.ndarray:
+        """The cost of decisions on the test rows, which lie along the last axis of `flagged`."""
+        return np.where(self.test_labels == 1, self.miss_cost * ~flagged, flagged).sum(axis=-1)
 
 
-def load_split(table: str, seed: int) -> Split:
-    positive, miss_cost = TABLES[table]
-    folder = Path(os.environ["MISSFIT_DATA"])
+def load_split(table: str) -> Split:
+    """The table from the folder MISSFIT_DATA. APS keeps its own split, and the others get a stratified one."""
+    folder, positive = TABLES[table]
 
     def read(name: str) -> pd.DataFrame:
-        return pd.read_csv(folder / name, na_values="na", dtype={"class": str})
+        return pd.read_csv(Path(os.environ["MISSFIT_DATA"], folder, name), na_values="na", dtype={"class": str})
 
     if table == "aps":
-        train, test = read("aps/train.csv"), read("aps/test.csv")
+        train, test = read("train.csv"), read("test.csv")
     else:
-        rows = read(f"natural/{table}.csv")
-        train, test = train_test_split(rows, test_size=0.3, stratify=rows["class"], random_state=seed)
+        rows = read(f"{table}.csv")
+        train, test = train_test_split(rows, test_size=TEST_SHARE, stratify=rows["class"], random_state=SEED)
     parts = []
     for part in (train, test):
-        part = part.reset_index(drop=True)
-        parts += [part.drop(columns="class"), (part["class"] == positive).to_numpy(int)]
-    return Split(table, seed, *parts, miss_cost)
+        sensors = part.reset_index(drop=True).drop(columns="class")
+        parts.append(sensors.astype(dict.fromkeys(sensors.select_dtypes("number"), float)))
+        parts.append((part["class"] == positive).to_numpy(int))
+    return Split(table, *parts, APS_MISS_COST if table == "aps" else MISS_COST)
 
 
-def splits() -> Iterator[Split]:
-    for table in TABLES:
-        for seed in SEEDS[:1] if table == "aps" else SEEDS:
-            yield load_split(table, seed)
+def dead_columns(split: Split) -> list[list[str]]:
+    """The names of the columns that are dead in each copy of "30% dead"."""
+    rng = np.random.default_rng([SEED, 1])
+    names = split.test.columns
+    return [list(rng.choice(names, round(DEAD_SHARE * len(names)), replace=False)) for _ in range(DEAD_MASKS)]
 
 
-def damaged(split: Split, condition: str) -> Iterator[pd.DataFrame]:
-    kind, share, masks = CONDITIONS[condition]
-    rng = np.random.default_rng([split.seed, list(CONDITIONS).index(condition)])
-    rows, width = split.test.shape
-    for _ in range(masks):
-        if kind == "cells":
-            lost = rng.random((rows, width)) < share
-        else:
-            lost = np.tile(rng.permutation(width) < round(share * width), (rows, 1))
-        yield split.test.mask(lost)
+def blanked(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """The rows, with a gap in every cell of these columns."""
+    return rows.mask(np.tile(rows.columns.isin(columns), (len(rows), 1)))
 
 
-def measure(split: Split, score: Scorer) -> dict[str, np.ndarray]:
-    """Test scores under each condition (masks x rows), and the seconds to score a row and a batch."""
+def _false_values(split: Split, name: str, fault: str, draws: int, rng: np.random.Generator) -> np.ndarray:
+    """What the column would read under the fault, in each test row. With one draw, all rows go wrong alike."""
+    true = split.test[name].to_numpy()
+    known = split.train[name].dropna().to_numpy()
+    sign = rng.choice([-1.0, 1.0], draws)
+    if fault == "unit":
+        return true * UNIT_FACTOR**sign
+    if fault == "offset":
+        return true + sign * OFFSET_DEVIATIONS * known.std()
+    return np.resize(rng.choice({"zero": [0.0], "stuck": known, "marker": MARKERS}[fault], draws), len(true))
 
-    def seconds(rows: pd.DataFrame, repeats: int) -> np.ndarray:
-        taken = []
-        for _ in range(repeats):
-            start = time.perf_counter()
-            score(rows)
-            taken.append(time.perf_counter() - start)
-        return np.median(taken)
 
-    scores = {name: np.array([score(rows) for rows in damaged(split, name)]) for name in CONDITIONS}
-    return {**scores, "row_seconds": seconds(split.test.iloc[:1], 21), "batch_seconds": seconds(split.test, 5)}
+def falsified(split: Split, whole_columns: bool) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    """For each fault, the test rows with a tenth of the numeric readings false, and with those same cells blank."""
+    rng = np.random.default_rng([SEED, 2, whole_columns])
+    numbers = [name for name in split.train.select_dtypes("number") if split.train[name].notna().any()]
+    rows = len(split.test)
+    for fault in FAULTS:
+        chosen = rng.choice(numbers, max(1, round(FALSE_SHARE * len(numbers))), replace=False)
+        false, blank = {}, {}
+        for name in chosen if whole_columns else numbers:
+            column = split.test[name]
+            hit = column.notna() & (whole_columns | (rng.random(rows) < FALSE_SHARE))
+            false[name] = column.mask(hit, _false_values(split, name, fault, 1 if whole_columns else rows, rng))
+            blank[name] = column.mask(hit)
+        yield split.test.assign(**false), split.test.assign(**blank)
+
+
+def conditions(split: Split) -> Iterator[tuple[str, list[pd.DataFrame]]]:
+    """Each condition's name, and its copies of the test rows."""
+    yield "undamaged", [split.test]
+    rng = np.random.default_rng([SEED, 0])
+    for name, share in LOST_CELLS.items():
+        yield name, [split.test.mask(rng.random(split.test.shape) < share) for _ in range(CELL_MASKS)]
+    yield "30% dead", [blanked(split.test, columns) for columns in dead_columns(split)]
+    for name, whole_columns in (("10% false", False), ("false columns", True)):
+        false, blank = zip(*falsified(split, whole_columns), strict=True)
+        yield name, list(false)
+        yield f"{name}, as gaps", list(blank)
+
+
+def _median_seconds(score: Scorer, rows: pd.DataFrame, repeats: int) -> float:
+    taken = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        score(rows)
+        taken.append(time.perf_counter() - start)
+    return float(np.median(taken))
+
+
+def measure(split: Split, score: Scorer) -> dict[str, np.ndarray | float]:
+    """Test scores under each condition (copies x rows), and the seconds to score one row and all of them."""
+    scores = {name: np.array([score(rows) for rows in copies]) for name, copies in conditions(split)}
+    return scores | {
+        "row_seconds": _median_seconds(score, split.test.iloc[:1], ROW_REPEATS),
+        "batch_seconds": _median_seconds(score, split.test, BATCH_REPEATS),
+    }

@@ -31,8 +31,8 @@ COMMANDS = {
     "evaluate": (RUN, PIPELINE, "score the test rows, run the outage test and write the report"),
     "register": (RUN, PIPELINE, "register the winner, and promote it if it beats the champion"),
     "study": (STUDY, PIPELINE, "compare missing-value treatments under injected gaps"),
-    "predict": (PREDICT, SCORED, "score a file"),
-    "monitor": (MONITOR, SCORED, "check a new batch for drift; exits 3 if it matters"),
+    "predict": (PREDICT, SCORED, "score a file; exits 3 if most rows are blind"),
+    "monitor": (MONITOR, SCORED, "diagnose and price a new batch's sensor faults; exits 3 if they matter"),
     "promote": (ALIASES, NAME | {"version": "default: the challenger"}, "make a version the champion"),
     "rollback": (ALIASES, NAME, "give the alias back to the previous champion"),
 }
@@ -63,7 +63,7 @@ def _as_argument(setting: Field[Any]) -> dict[str, Any]:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="missfit", description="From a sensor table with gaps to a model that survives dead sensors.")
+    parser = _Parser(prog="missfit", description="From a sensor table with gaps to a model that survives bad sensors.")
     parser.add_argument("--version", action="version", version=f"missfit {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (group, arguments, summary) in COMMANDS.items():

@@ -142,7 +142,7 @@ class GridSettings(Section):
     min_recall: Share | None = option("R", "lower the threshold until this share of failures is caught")
     max_alarm_rate: Share | None = option("R", "raise the threshold until at most this share of rows is flagged")
     outage: Annotated[float, Interval(ge=0, le=0.5)] = option(
-        "SHARE", "the share of readings that an outage takes", 0.3
+        "SHARE", "the share of readings that an outage takes; 0 trusts gaps fully", 0.3
     )
     folds: Annotated[int, Ge(2)] = 5
     seed: Annotated[int, Interval(ge=0, lt=2**32)] = option("N", "the seed of every random choice", 0, TRAINING)

@@ -1,7 +1,7 @@
 import numpy as np
 from tables import boilers, dataset
 
-from missfit.evaluation.outages import outage_curves, sensor_losses
+from missfit.evaluation.outages import fault_costs, outage_curves, sensor_losses
 from missfit.search.fitting import search
 from missfit.search.workers import Workers
 from missfit.settings import SearchSettings
@@ -20,3 +20,7 @@ def test_the_outage_test_finds_the_sensor_that_matters():
     assert abs(losses["hours"]) < losses["pressure"] / 10
     costs = outage_curves(model, test, Workers(), 0).set_index(["kind", "percent"])["cost"]
     assert costs["cells", 0] == costs["columns", 0] < costs["cells", 20] < costs["cells", 50]
+    assert costs["cells", 0] == costs["false", 0] < costs["false", 10] < costs["false", 50]
+    faults = fault_costs(model, test, Workers(), 0).set_index("fault")
+    assert faults.loc["marker", "set_aside"] == 1 and faults.loc["stuck", "set_aside"] < 0.2
+    assert faults.loc["marker", "cost"] == faults.loc["marker", "cost_as_gaps"] < faults.loc["stuck", "cost"]

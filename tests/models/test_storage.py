@@ -21,7 +21,7 @@ from missfit.metrics.confusion import Costs
 from missfit.models import storage
 from missfit.models.families import FAMILIES, Family
 from missfit.models.kinds import KINDS
-from missfit.monitoring.drift import baseline_of
+from missfit.monitoring.baselines import baseline_of
 from missfit.search.fitting import search
 from missfit.search.workers import Workers
 from missfit.settings import SearchSettings
@@ -57,6 +57,8 @@ def assert_gives_its_answers(saved, name):
     answers = saved.model.predict(rows)
     assert answers["prediction"].tolist() == rows["prediction"].tolist()
     np.testing.assert_allclose(answers["probability"], rows["probability"], rtol=1e-6)
+    for column in {"suspect_sensors", "quality"} & set(rows):
+        assert answers[column].tolist() == rows[column].fillna("").tolist()
     assert saved.baseline.reliance.sum() == pytest.approx(1)
 
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from tables import boilers, dataset
 
-from missfit.metrics.confusion import confusion
-from missfit.metrics.scores import decide
-from missfit.models.baseline import Tally
-from missfit.monitoring.drift import Batch, baseline_of, findings
+from missfit.models.storage import ModelBundle
+from missfit.monitoring.baselines import baseline_of
+from missfit.monitoring.batch import Observer
+from missfit.monitoring.findings import findings
 from missfit.search.fitting import search
 from missfit.search.workers import Workers
 from missfit.settings import SearchSettings
@@ -21,11 +21,9 @@ def fitted():
 
 def drift(fitted, frame):
     model, baseline = fitted
-    values = model.schema.encode(frame)
-    decided = decide(model.proba(values), model.threshold)
-    table = confusion(model.labels.encode(frame["state"], ""), decided, 2)
-    batch = Batch(Tally.of(model, values, baseline.edges), np.bincount(decided, minlength=2), table, 1.0)
-    return [(finding.kind, finding.column) for finding in findings(model, baseline, batch) if finding.matters]
+    observer = Observer(ModelBundle(model, baseline))
+    observer.add(model.schema.encode(frame), model.labels.encode(frame["state"], ""))
+    return [(each.kind, each.column) for each in findings(model, baseline, observer.batch()).each if each.matters]
 
 
 @pytest.mark.parametrize("rows, batches", [(1, 40), (20, 100), (300, 60), (20_000, 3)])
@@ -39,7 +37,7 @@ def test_batches_like_the_training_rows_alarm_at_most_one_time_in_twenty(fitted,
         (lambda f: f.assign(pressure=np.nan), ("dead sensor", "pressure")),
         (lambda f: f.assign(pressure=np.nan), ("gap patterns", "")),
         (lambda f: f.assign(heat=f["heat"].mask(f.index % 2 == 0)), ("missing share", "heat")),
-        (lambda f: f.assign(pressure=f["pressure"] * 1000), ("shifted values", "pressure")),
+        (lambda f: f.assign(pressure=f["pressure"] * 1000), ("rescaled values", "pressure")),
         (lambda f: f.assign(pressure=f["pressure"] - 1.5), ("alarm rate", "")),
         (lambda f: f.assign(state=f["state"].to_numpy()[::-1]), ("performance", "")),
     ],
@@ -48,6 +46,6 @@ def test_each_kind_of_drift_is_found(fitted, change, expected):
     assert expected in drift(fitted, change(boilers(400, seed=1)))
 
 
-def test_findings_are_ranked_by_reliance(fitted):
+def test_the_dearer_death_comes_first(fitted):
     found = drift(fitted, boilers(400, seed=1).assign(heat=np.nan, pressure=np.nan))
     assert found[:2] == [("dead sensor", "pressure"), ("dead sensor", "heat")]

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +8,9 @@ from tables import boilers, dataset
 from missfit.data.splits import make_folds
 from missfit.errors import InputError
 from missfit.models.families import FAMILIES, Family
+from missfit.models.reading_check import Bars
 from missfit.search.cross_validator import CrossValidator
+from missfit.search.defences import Defences
 from missfit.search.fitting import search
 from missfit.search.workers import Workers
 from missfit.settings import SearchSettings
@@ -40,9 +44,20 @@ def test_smote_copes_with_four_failures():
 
 def test_masked_copies_come_from_the_folds_own_rows():
     folds = make_folds(DATA.codes, None, None, 3, 0)
-    hours = CrossValidator(DATA, folds, 0.3, 0)._masked(0).values[:, -1]
+    defences = Defences.of(DATA, folds, SearchSettings())
+    hours = CrossValidator(DATA, folds, defences, 0)._masked(0).values[:, -1]
     assert 0.2 < np.isnan(hours).mean() < 0.45
-    assert set(hours[~np.isnan(hours)]) <= set(DATA.values[folds[0][0], -1])
+    own, held_out = (set(DATA.values[rows, -1]) for rows in folds[0])
+    assert np.isin(hours[~np.isnan(hours)], list(own)).mean() > 0.95  # the others have been made false
+    assert not set(hours) & (held_out - own)
+
+
+def test_a_folds_check_learns_nothing_from_the_rows_that_it_holds_out():
+    folds = make_folds(DATA.codes, None, None, 3, 0)
+    values = DATA.values.copy()
+    values[folds[0][1], -1] += 1e6
+    check = Defences.of(replace(DATA, values=values), folds, SearchSettings()).checks[0]
+    assert replace(check, bars=Bars(10, 10))(values[folds[0][1]]).suspect[:, -1].all()
 
 
 def test_hopeless_trials_are_pruned_and_the_blend_wins_only_if_it_is_better():

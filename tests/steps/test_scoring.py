@@ -1,9 +1,13 @@
+import html
 import json
+import shlex
 
 import numpy as np
 import pandas as pd
 import pytest
 from tables import boilers, saved
+
+from missfit.tracking.packaging import load_model
 
 
 @pytest.fixture
@@ -20,6 +24,7 @@ def predict(finished, path, *options, out="p.csv", status=0):
 
 def test_predict_answers_as_the_evaluation_did_in_any_batching_and_format(finished, rows, tmp_path, monkeypatch):
     expected = pd.read_csv(finished / "out/test_predictions.csv").drop(columns="label")
+    expected["suspect_sensors"] = expected["suspect_sensors"].fillna("").astype("str")
     assert expected["missing_sensors"].tolist() == rows.isna().sum(axis=1).tolist()
     monkeypatch.setattr("missfit.data.sources.BLOCK", 2048)
     rows.to_csv(tmp_path / "t.csv", sep=";", decimal=",", index=False)
@@ -27,6 +32,7 @@ def test_predict_answers_as_the_evaluation_did_in_any_batching_and_format(finish
     for name, out in (("t.csv", "p.parquet"), ("t.parquet", "p.csv"), ("t.csv", "p.csv.gz")):
         found = predict(finished, tmp_path / name, "--keep", "tag", out=out)[1]
         assert found.pop("tag").tolist() == rows["tag"].tolist()
+        found["suspect_sensors"] = found["suspect_sensors"].fillna("").astype("str")
         pd.testing.assert_frame_equal(found, expected)
 
 
@@ -79,7 +85,7 @@ def test_monitor_takes_an_unknown_label_and_a_batch_without_failures(finished, r
     assert "unlabelled: pending" in out and "recall -" in out
 
 
-@pytest.mark.parametrize("factor, kind", [(np.nan, "dead sensor"), (1000, "shifted values")])
+@pytest.mark.parametrize("factor, kind", [(np.nan, "dead sensor"), (1000, "rescaled values")])
 def test_monitor_exits_3_and_names_the_sensor(finished, rows, tmp_path, factor, kind):
     path = saved(rows.drop(columns="state").assign(pressure=rows["pressure"] * factor), tmp_path / "t.csv")
     assert f"{kind}: pressure" in finished.missfit("monitor", finished.model, path, status=3).out
@@ -131,3 +137,37 @@ def test_machines_that_do_not_differ_hide_no_shift(trucks):
     batch = boilers(600, seed=1).assign(tag=[f"T{at % 6}" for at in range(600)])
     assert "no drift that matters" in trucks(batch, 0)
     assert "shifted values: pressure" in trucks(batch.assign(pressure=batch["pressure"] - 0.7), 3)
+
+
+def test_predict_names_what_it_set_aside_as_text(finished, rows, tmp_path):
+    saved(rows.assign(**{"=1+1": -999}), tmp_path / "t.csv")
+    result, found = predict(finished, tmp_path / "t.csv")
+    assert found["suspect_sensors"].str.contains("=1+1", regex=False).all()
+    assert not found["suspect_sensors"].str.startswith("=").any()
+    assert "set aside as false in 400 row(s): =1+1 (400)" in result.out
+
+
+def test_predict_writes_its_file_and_exits_3_when_most_rows_are_blind(finished, rows, tmp_path):
+    saved(rows[["tag", "plant"]], tmp_path / "t.csv")
+    assert "Most rows are blind" in predict(finished, tmp_path / "t.csv", status=3)[0].out
+    found = pd.read_csv(tmp_path / "p.csv")
+    assert len(found) == len(rows) and (found["quality"] == "blind").all() and found["prediction"].notna().all()
+    some = rows.mask(np.outer(rows.index % 3 == 0, ~rows.columns.isin(["tag", "plant"])))
+    result, found = predict(finished, tmp_path / saved(some, tmp_path / "t.csv"))
+    assert (found["quality"][::3] == "blind").all() and "blind" in result.out
+
+
+def test_monitor_ends_with_a_command_that_retrains_without_the_lost_sensor(folder):
+    options = ["--target", "state", "--classifiers", "logistic", "--trials", "1", "--cost-fp", "1", "--cost-fn", "10"]
+    frame = boilers(900).rename(columns={"heat": "boiler's heat"})
+    folder.missfit("run", "--train", saved(frame, folder / "t.csv"), *options, "--ignore", "hours", "--model-name", "m")
+    batch = saved(frame.assign(**{"boiler's heat": 0}).drop(columns="state"), folder / "batch.csv")
+    out = folder.missfit("monitor", "models:/m@champion", batch, "--out", "check", status=3).out
+    assert "stuck sensor: boiler's heat: 100% of its readings are frozen at 0; typically" in out
+    command = out.splitlines()[-1].strip()
+    assert json.loads((folder / "check/monitor.json").read_text())["retrain"] == command
+    assert command in html.unescape((folder / "check/report.html").read_text(encoding="utf-8"))
+    folder.missfit(*shlex.split(command)[1:])
+    with folder.entered():
+        model = load_model("models:/m/2").model
+    assert not {"hours", "boiler's heat"} & set(model.schema.names) and model.costs.miss == 10

@@ -53,6 +53,12 @@ def blocks(gaps: np.ndarray) -> list[np.ndarray]:
     return [columns for at in range(count) if len(columns := np.flatnonzero(block == at)) > 1]
 
 
+def column_shares(importance: np.ndarray) -> np.ndarray:
+    """What each column counts for, mostly by its `importance`. The shares add up to 1."""
+    even = np.full(len(importance), 1 / len(importance))
+    return EVEN_SHARE * even + (1 - EVEN_SHARE) * importance / importance.sum() if importance.any() else even
+
+
 @dataclass(frozen=True)
 class KnownPatterns:
     """The commonest patterns of the training rows."""
@@ -65,9 +71,8 @@ class KnownPatterns:
     @classmethod
     def of(cls, gaps: np.ndarray, importance: np.ndarray) -> Self:
         """The common patterns of the mask `gaps` (rows x columns), with columns weighted mostly by `importance`."""
-        share = EVEN_SHARE / len(importance) + (1 - EVEN_SHARE) * importance / max(importance.sum(), 1e-12)
         patterns, counts = commonest_patterns(gaps, round(1 / COMMON))
-        weights = np.ceil(share * WHOLE_WEIGHT).astype(np.float32)
+        weights = np.ceil(column_shares(importance) * WHOLE_WEIGHT).astype(np.float32)
         return cls(patterns[counts >= min(counts[0], COMMON * len(gaps))], weights)
 
     def novelty(self, gaps: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from missfit.models.decision import DecisionModel
+from missfit.models.habits import Habits
 
 LEVELS = (0.001, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 0.999)
 ROWS_A_PART = 20_000
@@ -70,6 +71,9 @@ class Baseline:
     """Rows of one machine resemble each other, so the tests count machines."""
     likeness: float = 1.0
     """How much they do, from 0 to 1: the highest intraclass correlation of any sensor or its gaps."""
+    habits: Habits | None = None
+    death_shares: np.ndarray | None = None
+    """For each sensor, the share of the cost without it that its readings save."""
 
     def rows_per_draw(self, rows_a_group: float) -> float:
         """How many rows tell as much as one independent row: the design effect, 1 + (rows_a_group - 1) x likeness."""

@@ -7,11 +7,8 @@ import numpy as np
 import xgboost
 from scipy.special import softmax
 
-from missfit.treatments.base import Classifier, fitted
+from missfit.treatments.base import Classifier
 from missfit.treatments.matrix import Rows
-
-PILOT: dict[str, Any] = {"trees": 30, "learning_rate": 0.2, "max_depth": 4}
-"""The small model that ranks the columns."""
 
 
 class Trees:
@@ -72,14 +69,3 @@ class BoostedTrees(Classifier):
         margins = self.trees_.sums(values)
         margins = np.c_[np.zeros(len(margins)), margins] if len(self.classes_) <= 2 else margins
         return softmax(margins[:, : len(self.classes_)], axis=1)
-
-
-def column_importance(rows: Rows, seed: int) -> np.ndarray:
-    """Each column's total gain in a small boosted model of `rows`.
-
-    Category codes pass as numbers, which is enough to rank.
-    """
-    pilot = BoostedTrees(**PILOT, seed=seed)
-    fitted(pilot, rows)
-    gains = pilot.trees_.booster.get_score(importance_type="total_gain")
-    return np.array([gains.get(f"f{at}", 0.0) for at in range(rows.values.shape[1])])

@@ -1,8 +1,10 @@
 """The one model object: columns, treatments, classifiers, calibration and threshold."""
 
 import functools
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,11 +18,17 @@ from missfit.metrics.scores import decide
 from missfit.missingness.patterns import KnownPatterns
 from missfit.models.blend import Blend
 from missfit.models.early_exit import EarlyExit
+from missfit.models.gap_shifts import GapShifts
 from missfit.models.member import Member
+from missfit.models.quality import QUALITIES, qualities
+from missfit.models.reading_check import Checked, ReadingCheck
 from missfit.treatments import TREATMENTS
 
 CELLS_A_CHUNK = 2**19
 FEWEST_FOR_THREADS = 256
+ANSWERS = ("prediction", "probability", "missing_sensors", "suspect_sensors", "quality")
+BETWEEN_NAMES = ", "
+R = TypeVar("R")
 
 
 @functools.cache
@@ -29,9 +37,19 @@ def native_threads() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def _in_chunks(function: Callable[[np.ndarray], R], values: np.ndarray, n_jobs: int | None) -> list[R]:
+    """`function` on each of some equal parts of `values` (rows x sensors), on `n_jobs` threads."""
+    threads = effective_n_jobs(n_jobs) if len(values) >= FEWEST_FOR_THREADS else 1
+    parts = np.array_split(values, threads * max(1, -(-values.size // (threads * CELLS_A_CHUNK))))
+    if threads == 1:
+        return list(map(function, parts))
+    with native_threads().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(function, parts))
+
+
 @dataclass(frozen=True)
 class DecisionModel:
-    """From a table's rows to decisions: `members` score them, `blend` gives probabilities, `threshold` decides."""
+    """From rows to decisions: `check` sets false readings aside, `members` score, and `blend` gives probabilities."""
 
     schema: Schema
     """The sensors that it reads."""
@@ -42,6 +60,10 @@ class DecisionModel:
     threshold: float
     costs: Costs
     early_exit: EarlyExit | None
+    check: ReadingCheck | None = None
+    gap_shifts: GapShifts | None = None
+    skills: np.ndarray | None = None
+    """The share of the model's skill that each sensor holds."""
 
     @property
     def answers_every_row(self) -> bool:
@@ -54,11 +76,19 @@ class DecisionModel:
         families = ", ".join(dict.fromkeys(member.config.classifier for member in self.members))
         return f"a blend of {len(self.members)} trials ({families})"
 
-    def proba(self, values: np.ndarray) -> np.ndarray:
-        """Rows x classes for encoded `values` (rows x sensors), on the calling thread. NaN where there is no answer."""
-        step = max(1, CELLS_A_CHUNK // values.shape[1])
-        if len(values) > step:
-            return np.concatenate([self.proba(values[start : start + step]) for start in range(0, len(values), step)])
+    def checked(self, values: np.ndarray) -> Checked:
+        """Encoded `values` (rows x sensors), with their false readings set aside."""
+        return self.check(values) if self.check else Checked.trusting(values)
+
+    def proba(self, values: np.ndarray, n_jobs: int | None = 1) -> np.ndarray:
+        """Rows x classes for encoded `values` (rows x sensors), on `n_jobs` threads. NaN where there is no answer."""
+        return np.concatenate(_in_chunks(lambda part: self._believing(self.checked(part).values), values, n_jobs))
+
+    def unchecked_proba(self, values: np.ndarray) -> np.ndarray:
+        """As `proba`, but every reading is believed."""
+        return np.concatenate(_in_chunks(self._believing, values, 1))
+
+    def _believing(self, values: np.ndarray) -> np.ndarray:
         if not len(values):
             return np.empty((0, len(self.labels.names)))
         novelty = self.known.novelty(np.isnan(values))
@@ -84,31 +114,37 @@ class DecisionModel:
                 if (key := member.config.preprocessing) not in prepared:
                     prepared[key] = member.preprocessor(values)
                 scores[at, counts] = member.log_odds(prepared[key] if counts.all() else prepared[key][counts])
-        return self.blend.proba(scores, novelty)
+        proba = self.blend.proba(scores, novelty)
+        return self.gap_shifts(proba, np.isnan(values), novelty) if self.gap_shifts else proba
 
-    def proba_in_parallel(self, values: np.ndarray, n_jobs: int | None = -1) -> np.ndarray:
-        """Rows x classes for encoded `values`, as `proba` gives them, on `n_jobs` threads."""
-        if len(values) < FEWEST_FOR_THREADS:
-            return self.proba(values)
-        threads = effective_n_jobs(n_jobs)
-        with native_threads().limit(limits=1), ThreadPoolExecutor(threads) as pool:
-            return np.concatenate(list(pool.map(self.proba, np.array_split(values, threads))))
+    def _answer_columns(self, values: np.ndarray) -> tuple[np.ndarray, ...]:
+        checked = self.checked(values)
+        suspected = np.flatnonzero(checked.suspect.any(axis=1))
+        # Rows with a suspect are also scored as they came, to see whether setting it aside changed the decision.
+        both = np.vstack([checked.values, values[suspected]]) if len(suspected) else values
+        proba, believing = np.split(self._believing(both), [len(values)])
+        decided = decide(proba, self.threshold)
+        changed = np.zeros(len(values), bool)
+        changed[suspected] = decide(believing, self.threshold) != decided[suspected]
+        names = np.array(self.schema.names, object)
+        suspects = np.full(len(values), "", object)
+        suspects[suspected] = [BETWEEN_NAMES.join(names[row]) for row in checked.suspect[suspected]]
+        return (
+            self.labels.values[decided],
+            proba[:, 1] if self.labels.binary else proba[np.arange(len(proba)), decided],
+            np.isnan(values).sum(axis=1),
+            suspects,
+            np.array(QUALITIES, object)[qualities(checked, changed, self.known, self.skills)],
+        )
 
-    def answers(self, values: np.ndarray, proba: np.ndarray) -> pd.DataFrame:
-        """The `prediction`, `probability` and `missing_sensors` of encoded `values`, given their `proba`.
+    def answers(self, values: np.ndarray, n_jobs: int | None = 1) -> pd.DataFrame:
+        """The columns ANSWERS for encoded `values` (rows x sensors), on `n_jobs` threads.
 
         The probability is that of the positive class, or with more than two classes, of the predicted one.
         """
-        decided = decide(proba, self.threshold)
-        return pd.DataFrame(
-            {
-                "prediction": self.labels.values[decided],
-                "probability": proba[:, 1] if self.labels.binary else proba[np.arange(len(proba)), decided],
-                "missing_sensors": np.isnan(values).sum(axis=1),
-            }
-        )
+        columns = zip(*_in_chunks(self._answer_columns, values, n_jobs), strict=True)
+        return pd.DataFrame(dict(zip(ANSWERS, map(np.concatenate, columns), strict=True)))
 
     def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The `answers` for the raw rows of `frame`, under its index. An absent column counts as a dead sensor."""
-        values = self.schema.encode(frame)
-        return self.answers(values, self.proba_in_parallel(values)).set_axis(frame.index)
+        return self.answers(self.schema.encode(frame), n_jobs=-1).set_axis(frame.index)

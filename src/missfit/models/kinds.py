@@ -18,8 +18,10 @@ from missfit.data.schema import Schema
 from missfit.errors import InputError
 from missfit.metrics.confusion import Costs
 from missfit.missingness.patterns import KnownPatterns
+from missfit.models.agreement import Agreement
 from missfit.models.baseline import Baseline, Tally
 from missfit.models.bayesnet import BayesNet
+from missfit.models.bins import Bins
 from missfit.models.blend import Blend
 from missfit.models.boosting import BoostedTrees
 from missfit.models.c45 import C45
@@ -29,10 +31,14 @@ from missfit.models.decision import DecisionModel
 from missfit.models.early_exit import EarlyExit
 from missfit.models.families import FAMILIES
 from missfit.models.forest import Forest, StoredForest
+from missfit.models.gap_shifts import GapShifts
+from missfit.models.habits import Habits
 from missfit.models.logistic import Logistic
 from missfit.models.member import Member
 from missfit.models.neighbours import NeighbourVote, OneNearest
 from missfit.models.preprocessor import Preprocessor
+from missfit.models.ranges import Ranges
+from missfit.models.reading_check import Bars, ReadingCheck
 from missfit.models.scales import RankScale, StandardScale
 from missfit.models.svm import SupportVectors
 from missfit.treatments import TREATMENTS
@@ -49,7 +55,14 @@ KINDS: dict[str, type] = {
     "known_patterns": KnownPatterns,
     "blend": Blend,
     "early_exit": EarlyExit,
+    "reading_check": ReadingCheck,
+    "bars": Bars,
+    "ranges": Ranges,
+    "bins": Bins,
+    "agreement": Agreement,
+    "gap_shifts": GapShifts,
     "baseline": Baseline,
+    "habits": Habits,
     "tally": Tally,
     "member": Member,
     "config": PipelineConfig,

@@ -1,6 +1,7 @@
 """The rows that a classifier learns from: masked copies, and the handling of imbalance."""
 
 import functools
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -19,12 +20,17 @@ SMALL_COPIES, SMALL_ROWS, SMALL_CELLS = 20, 8_000, 2_000_000
 """A small table gets so many masked copies of a row, up to so many rows and cells."""
 HARDER = 1.25
 """Training copies lose this many times the expected share of their cells."""
+Damage = Callable[[np.ndarray, np.random.Generator], np.ndarray]
+"""Gives a damaged copy of rows x sensors."""
 
 
-def masked_copies(rows: Rows, outage: float, rng: np.random.Generator, plenty: int = 1) -> Rows:
+def masked_copies(
+    rows: Rows, outage: float, others: Mapping[Damage, float], rng: np.random.Generator, plenty: int = 1
+) -> Rows:
     """Rows drawn again and again, each copy losing cells at its own rate. Rare classes get the most copies.
 
-    The copies of `rows` lose a little more than the share `outage`. A small table gets `plenty` times its usual number.
+    The copies of `rows` lose a little more than the share `outage`, but each of `others` damages its share of them
+    instead. A small table gets `plenty` times its usual number.
     """
     counts = np.bincount(rows.codes)
     least = plenty * min(SMALL_COPIES * len(rows.codes), SMALL_ROWS, SMALL_CELLS // rows.values.shape[1])
@@ -32,7 +38,11 @@ def masked_copies(rows: Rows, outage: float, rng: np.random.Generator, plenty: i
     drawn = np.rint(total * np.sqrt(counts) / np.sqrt(counts).sum()).astype(int)
     places = [np.resize(rng.permutation(np.flatnonzero(rows.codes == code)), n) for code, n in enumerate(drawn)]
     copies = rows.take(np.concatenate(places))
-    return copies.holding(damage(copies.values, uneven_cells, min(0.5, HARDER * outage), rng))
+    values = damage(copies.values, uneven_cells, min(0.5, HARDER * outage), rng)
+    kinds = np.searchsorted(np.cumsum(list(others.values())), rng.random(len(values)))
+    for kind, other in enumerate(others):
+        values[kinds == kind] = other(copies.values[kinds == kind], rng)
+    return copies.holding(values)
 
 
 def _smote(rows: Rows, counts: dict[int, int], seed: int) -> Rows:

@@ -17,6 +17,7 @@ from missfit.missingness.damage import MECHANISMS, damage
 from missfit.models.config import PipelineConfig
 from missfit.models.families import FAMILIES, check_names
 from missfit.search.cross_validator import CrossValidator
+from missfit.search.defences import Defences
 from missfit.search.fitting import search
 from missfit.search.space import barred_treatments, scaling_for
 from missfit.search.workers import Workers
@@ -55,7 +56,7 @@ def _hybrid(data: Dataset, fold: Fold, settings: Settings) -> np.ndarray:
 
 def _decisions(data: Dataset, fold: Fold, settings: Settings) -> Iterator[tuple[str, str, np.ndarray]]:
     """Each pair's decisions on the fold's held-out rows."""
-    validator = CrossValidator(data, [fold], outage=0, seed=settings.seed)
+    validator = CrossValidator(data, [fold], Defences.none(data), settings.seed)
     for name, treatment in _pairs(settings):
         if name == HYBRID:
             yield name, treatment, _hybrid(data, fold, settings)

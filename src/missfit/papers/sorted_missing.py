@@ -137,7 +137,7 @@ def _outcomes(
 ) -> Outcomes:
     def outcome(model: DecisionModel, data: Dataset) -> Outcome:
         values = data.select(model.schema.names).values
-        return Outcome(data.codes, model.proba_in_parallel(values), model.threshold, model.costs)
+        return Outcome(data.codes, model.proba(values, n_jobs=-1), model.threshold, model.costs)
 
     with evaluating(train, settings, workers) as evaluator:
         picks = [Picker(evaluator).together([cell]) for cell in cells]

@@ -1,7 +1,7 @@
 """The one rule for promotion: whether a challenger may be the champion, and whether it should replace one."""
 
 import contextlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +15,7 @@ from missfit.errors import InputError, listed
 from missfit.metrics.confusion import confusion
 from missfit.metrics.objective import Objective
 from missfit.metrics.scores import FEWEST_FAILURES, decide, resamples
+from missfit.missingness.faults import FALSE_SHARE, Falsifier
 from missfit.models.decision import DecisionModel
 from missfit.promotion.fingerprints import Fingerprints
 from missfit.settings import Settings
@@ -24,7 +25,7 @@ CONFIDENCE = 0.9
 OUTAGE_SHARE, OUTAGE_MASKS, OUTAGE_ROWS = 0.3, 6, 20_000
 """The outage that both models meet: this share of readings is lost, in so many draws, on at most so many rows."""
 OUTAGE_SLACK = 0.05
-"""Under it, the challenger may be worse by this share."""
+"""Under it, and under false readings, the challenger may be worse by this share."""
 MOST_LISTED = 20
 INTERLEAVED = 0.2
 """A stretch of time is not new to a model that trained on this share of its rows."""
@@ -93,7 +94,7 @@ def _new_to_both(challenger: Entrant, champion: Entrant, split: Split) -> np.nda
 
 def _decisions(model: DecisionModel, rows: pd.DataFrame, like: DecisionModel) -> np.ndarray:
     """In the class codes of `like`."""
-    decided = decide(model.proba_in_parallel(model.schema.encode(rows)), model.threshold)
+    decided = decide(model.proba(model.schema.encode(rows), n_jobs=-1), model.threshold)
     return like.labels.encode(pd.Series(model.labels.names), "The champion")[decided]
 
 
@@ -119,15 +120,27 @@ class _Contest:
         new, old = map(measure, self._tables(decided))
         return new, old, float(np.quantile(gains, 1 - CONFIDENCE))
 
-    def _outage_losses(self) -> list[float]:
-        """Both models lose the same readings: scattered cells and dead columns in turn."""
-        rng = np.random.default_rng(self.seed)
+    def _with_gaps(self, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
+        """Scattered cells and dead columns in turn."""
         rows = self.rows.iloc[:OUTAGE_ROWS]
-        tables = []
         for mask in range(OUTAGE_MASKS):
             lost = rng.random((1 if mask % 2 else len(rows), rows.shape[1])) < OUTAGE_SHARE
-            damaged = rows.mask(np.broadcast_to(lost, rows.shape))
-            tables.append(self._tables([_decisions(model, damaged, self.models[0]) for model in self.models]))
+            yield rows.mask(np.broadcast_to(lost, rows.shape))
+
+    def _with_false_readings(self, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
+        rows = self.rows.iloc[:OUTAGE_ROWS]
+        categories = [name for model in self.models for name in model.schema.categories]
+        named = rows.columns[list(match_names(categories, list(rows.columns)).values())]
+        numbers = rows.drop(columns=named).select_dtypes(float)
+        falsifier = Falsifier.of(numbers.to_numpy(float), np.ones(numbers.shape[1], bool))
+        for _ in range(OUTAGE_MASKS):
+            false = rows.copy()
+            false[numbers.columns] = falsifier(numbers.to_numpy(float), FALSE_SHARE, rng)
+            yield false
+
+    def _losses(self, damaged: Iterator[pd.DataFrame]) -> list[float]:
+        """The objective of each model over the same `damaged` copies of the rows."""
+        tables = [self._tables([_decisions(model, rows, self.models[0]) for model in self.models]) for rows in damaged]
         return [self.objective.loss(table) for table in np.sum(tables, axis=0)]
 
     def _by_limits(self, decided: list[np.ndarray], rows: str) -> Ruling | None:
@@ -141,7 +154,7 @@ class _Contest:
         return Ruling(False, facts) if not old or self._compare(decided[::-1], self.objective.breach)[2] > 0 else None
 
     def ruling(self) -> Ruling:
-        """Limits count first, then the objective, then the objective under outage."""
+        """Limits count first, then the objective, then the objective under outage and under false readings."""
         decided = [_decisions(model, self.rows, self.models[0]) for model in self.models]
         rows = f"On {len(self.rows):,} rows new to both"
         if ruling := self._by_limits(decided, rows):
@@ -151,10 +164,13 @@ class _Contest:
         facts += f"; the {CONFIDENCE:.0%} lower bound on the gain is {gain:.3g}"
         if gain <= 0:
             return Ruling(False, f"{facts}, so it is not clearly better.")
-        new, old = self._outage_losses()
-        holds = bool(new <= old * (1 + OUTAGE_SLACK))
-        worse = "" if holds else f", over {OUTAGE_SLACK:.0%} worse"
-        return Ruling(holds, f"{facts}. Under outage it is {new:.4g} against {old:.4g}{worse}.")
+        rng = np.random.default_rng(self.seed)
+        for name, damaged in {"outage": self._with_gaps(rng), "false readings": self._with_false_readings(rng)}.items():
+            new, old = self._losses(damaged)
+            facts += f". Under {name} it is {new:.4g} against {old:.4g}"
+            if new > old * (1 + OUTAGE_SLACK):
+                return Ruling(False, f"{facts}, over {OUTAGE_SLACK:.0%} worse.")
+        return Ruling(True, f"{facts}.")
 
 
 def rule(challenger: Entrant, champion: Entrant, split: Split, settings: Settings) -> Ruling:

@@ -2,7 +2,7 @@
 
 import re
 
-from missfit.report.words import OUTAGE_PERCENT, Facts, number, outage_cost, verdict, worries
+from missfit.report.words import Facts, damage, number, outage_costs, verdict, worries
 
 MOST_WORRIES = 3
 MOST_CHARACTERS = 4_900
@@ -19,13 +19,12 @@ def model_card(profile: Facts, result: Facts) -> str:
     goal = f"a false alarm costing {number(costs['fp'])} and a miss {number(costs['fn'])}" if costs["given"] else "MCC"
     threshold = f" It flags from a probability of {result['threshold']:.3g}." if result["threshold"] is not None else ""
     origin = "generated rows" if result["generated"] else "rows"
-    lost, dead = (number(round(outage_cost(result, kind))) for kind in ("cells", "columns"))
-    share = f"{OUTAGE_PERCENT}%"
+    damaged = ", ".join(f"{number(round(cost))} with {damage(kind)}" for kind, cost in outage_costs(result).items())
     parts = {
         "Model": f"{result['model']}, tuned for {goal}.{threshold}",
         "Data": f"{profile['rows']:,} {origin} of {len(profile['missing'])} sensors, to predict '{profile['target']}'.",
         "Result": " ".join(verdict(result)),
-        "Outage": f"The cost is {lost} with {share} of readings lost, and {dead} with {share} of sensors dead.",
+        "Outage": f"The cost is {damaged}.",
         "Watch": " ".join(worries(profile, result)[:MOST_WORRIES]) or "Nothing stood out.",
     }
     return "\n\n".join(f"**{name}:** {_plain(text)}" for name, text in parts.items())[:MOST_CHARACTERS]

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
 from missfit.report.canvas import BLUE, FULL, GREY, ORANGE, panel, panels, short
+from missfit.report.words import DAMAGE
 
 MOST_SENSORS = 15
 OFF_THE_SCALE = 3
@@ -17,10 +18,10 @@ def curves(table: pd.DataFrame, baselines: Mapping[str, Mapping[str, float]]) ->
     """A chart of cost, MCC and recall in `table`, from `outage_curves`, beside the cheapest of `baselines`."""
     figure, axes = panels(3)
     for each, (name, title) in zip(axes, {"cost": "Cost", "mcc": "MCC", "recall": "Recall"}.items(), strict=True):
-        for kind, label in {"cells": "readings lost at random", "columns": "whole sensors dead"}.items():
+        for kind, label in DAMAGE.items():
             rows = table[table["kind"] == kind]
             each.plot(rows["percent"], rows[name], "o-", ms=4, label=label if name == "cost" else None)
-        each.set(title=title, xlabel="percent lost")
+        each.set(title=title, xlabel="percent damaged")
         if name != "cost":
             each.set_ylim(table[name].fillna(0).clip(upper=0).min(), 1.03)
     cheapest = min(baselines, key=lambda name: baselines[name]["cost"])
@@ -31,7 +32,7 @@ def curves(table: pd.DataFrame, baselines: Mapping[str, Mapping[str, float]]) ->
     axes[0].axhline(plain, color=GREY, lw=1, ls="--", label=label)
     axes[0].set_ylim(0, 1.1 * (max(plain, top) if shown else top))
     axes[0].yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
-    figure.legend(loc="outside lower center", ncols=3)
+    figure.legend(loc="outside lower center", ncols=4)
     return figure
 
 

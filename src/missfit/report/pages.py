@@ -27,6 +27,8 @@ _TEMPLATES.filters |= {
     "rate": words.rate,
     "listed": listed,
     "percent": words.percent,
+    "damage": words.damage,
+    "price": words.price,
 }
 SPARE_SHARE = 0.01
 """A sensor whose loss moves at most this share of the cost, and of the decisions, cannot be told from nothing."""
@@ -64,7 +66,7 @@ def run_report(path: Path, folders: Sequence[Path], profile: words.Facts, result
         verdict=words.verdict(result),
         worries=words.worries(profile, result),
         baseline=words.cheapest_baseline(result),
-        outage_cost=words.outage_cost(result, "cells"),
+        outage_costs=words.outage_costs(result),
         vital=[row["lost"] for row in sound[:MOST_VITAL] if row["extra_cost"] > VITAL_SHARE * result["test"]["cost"]],
         suspects=list(suspects),
         too_few=words.too_few(result),

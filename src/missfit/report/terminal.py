@@ -1,9 +1,12 @@
-"""The table with which a run ends."""
+"""What the terminal shows when a run or a check of a batch ends."""
 
-from missfit.report.words import OUTAGE_PERCENT, Facts, coverage, number, outage_scores, rate, too_few
+from missfit.errors import listed
+from missfit.report.words import Facts, coverage, damage, number, outage_scores, price, rate, too_few
 
 COLUMNS = {"cost": "cost", "recall": "recall", "precision": "precision", "mcc": "MCC", "auc": "AUC"}
 CELL_WIDTH = 11
+FINDINGS_SHOWN = 20
+TOO_SMALL = "too small to judge, in rows or in machines, but no sensor that matters is dead"
 
 
 def result_table(result: Facts) -> list[str]:
@@ -20,9 +23,8 @@ def result_table(result: Facts) -> list[str]:
             rows[f"  {end}"] = cells(bounds | {"cost": round(bounds["cost"])})
     if result["complete_cases"]:
         rows[f"  complete cases ({coverage(test)})"] = cells(result["complete_cases"])
-    for kind, label in {"cells": "readings lost", "columns": "sensors dead"}.items():
-        row = outage_scores(result, kind)
-        rows[f"  {OUTAGE_PERCENT}% of {label}"] = cells({**row, "cost": round(row["cost"])})
+    for kind, row in outage_scores(result).items():
+        rows[f"  {damage(kind)}"] = cells({**row, "cost": round(row["cost"])})
     rows |= {name: cells(scores) for name, scores in result["baselines"].items()}
     width = max(map(len, rows))
     lines = [name.ljust(width) + "".join(cell.rjust(CELL_WIDTH) for cell in row) for name, row in rows.items()]
@@ -31,3 +33,37 @@ def result_table(result: Facts) -> list[str]:
     if result["generated"]:
         lines.append("(The demo fleet is generated.)")
     return lines
+
+
+def _finding_line(finding: Facts) -> str:
+    if not finding["column"]:
+        return f"  {finding['kind']}: {finding['detail']}"
+    parts = [finding["detail"] + (f", on {listed(finding['machines'])}" if finding["machines"] else "")]
+    now = f", now {finding['typical_now']}" if finding["typical_now"] else ""
+    parts.append(f"typically {finding['typical_then']} then{now}")
+    if not finding["matters"]:
+        parts.append("the model hardly uses it")
+    elif finding["extra_cost"] is not None:
+        parts.append(f"adds about {price(finding['extra_cost'])} to the cost")
+    return f"  {finding['kind']}: {finding['column']}: {'; '.join(parts)}"
+
+
+def monitor_lines(facts: Facts, report: str) -> list[str]:
+    """The lines for `facts`, the content of monitor.json. `report` says where the page is; the advice comes last."""
+    calm = TOO_SMALL if facts["too_small"] else "no drift that matters"
+    lines = [f"{facts['file']}: {facts['rows']:,} rows; {'drift that matters' if facts['drift'] else calm}."]
+    sensors = [finding for finding in facts["findings"] if finding["column"]]
+    lines += map(_finding_line, sensors[:FINDINGS_SHOWN])
+    if len(sensors) > FINDINGS_SHOWN:
+        lines.append(f"  and {len(sensors) - FINDINGS_SHOWN} more, in the report")
+    lines += [_finding_line(finding) for finding in facts["findings"] if not finding["column"]]
+    if facts["drift"] and facts["extra_cost"]:
+        costs = f"{price(facts['expected_cost'])}, of which the sensors' faults add {price(facts['extra_cost'])}"
+        lines.append(f"Estimated without labels, this batch costs about {costs}.")
+    if scores := facts["performance"]:
+        shown = f"cost {number(scores['cost'])}, recall {rate(scores['recall'])}, MCC {rate(scores['mcc'])}"
+        lines.append(f"On labelled rows: {shown}.")
+    lines.append(report)
+    if facts["advice"]:
+        lines += ["What to do:", *(f"  {step}" for step in facts["advice"])]
+    return [*lines, f"    {facts['retrain']}"] if facts["retrain"] else lines

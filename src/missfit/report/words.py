@@ -10,8 +10,11 @@ from missfit.metrics.scores import FEWEST_FAILURES
 Facts = Mapping[str, Any]
 FEW_FAILURES = 30
 NAMED_SUSPECTS = 12
-OUTAGE_PERCENT = 30
-"""The level of the outage test that summaries quote."""
+DAMAGE = {"cells": "readings lost", "columns": "sensors dead", "false": "readings false"}
+QUOTED = {"cells": 30, "columns": 30, "false": 10}
+"""The kinds of damage in the outage test, and the percentage of each that summaries quote."""
+OFTEN_SUSPECT = 0.03
+"""From this share of test rows with a suspect sensor, they are unlike the training rows."""
 DEAR_OUTAGE = 1.5
 """An outage is a worry if it multiplies the cost by more than this."""
 DEAR_SENSOR, BASELINE_PER_COST = 0.5, 10
@@ -26,6 +29,11 @@ def number(value: Any, digits: int = 3) -> str:
     if isinstance(value, str):
         return value
     return f"{value:,.0f}" if abs(value) >= 100 or value == int(value) else f"{value:.{digits}f}"
+
+
+def price(cost: float | None) -> str:
+    """An estimated `cost`, with two significant digits, or a dash if it is None."""
+    return "-" if cost is None else f"{float(f'{cost:.2g}'):,.12g}"
 
 
 def rate(value: float | None) -> str:
@@ -44,14 +52,20 @@ def cheapest_baseline(result: Facts) -> tuple[str, float]:
     return name, result["baselines"][name]["cost"]
 
 
-def outage_scores(result: Facts, kind: str) -> Facts:
-    """The scores in `result` with OUTAGE_PERCENT of the `kind` ("cells" or "columns") lost."""
-    return next(row for row in result["outage"] if row["kind"] == kind and row["percent"] == OUTAGE_PERCENT)
+def outage_scores(result: Facts) -> dict[str, Facts]:
+    """The scores in `result` for each kind of damage, at its QUOTED level. An older run may lack a kind."""
+    found = {row["kind"]: row for row in result["outage"] if row["percent"] == QUOTED[row["kind"]]}
+    return {kind: found[kind] for kind in QUOTED if kind in found}
 
 
-def outage_cost(result: Facts, kind: str) -> float:
-    """The cost among the `outage_scores` of `result` for this `kind`."""
-    return float(outage_scores(result, kind)["cost"])
+def outage_costs(result: Facts) -> dict[str, float]:
+    """The costs among the `outage_scores` of `result`."""
+    return {kind: float(scores["cost"]) for kind, scores in outage_scores(result).items()}
+
+
+def damage(kind: str) -> str:
+    """A kind of damage at its QUOTED level, in words."""
+    return f"{QUOTED[kind]}% of {DAMAGE[kind]}"
 
 
 def too_few(result: Facts) -> str:
@@ -130,8 +144,11 @@ def worries(profile: Facts, result: Facts) -> list[str]:
     elif test["cost"] >= plain_cost:
         advice = "It was tuned for MCC; give --cost-fp and --cost-fn if one kind of error is dearer."
         found.append(f'It makes no fewer errors than "{plain}". {advice}')
-    elif (damaged := max(outage_cost(result, kind) for kind in ("cells", "columns"))) > DEAR_OUTAGE * test["cost"]:
-        found.append(f"An outage of {OUTAGE_PERCENT}% raises the cost from {number(test['cost'])} to {damaged:,.0f}.")
+    elif dear := {kind: cost for kind, cost in outage_costs(result).items() if cost > DEAR_OUTAGE * test["cost"]}:
+        raised = ", and ".join(f"to {cost:,.0f} with {damage(kind)}" for kind, cost in dear.items())
+        found.append(f"An outage raises the cost from {number(test['cost'])} {raised}.")
+    if test.get("suspect_share", 0) >= OFTEN_SUSPECT:
+        found.append(f"In {test['suspect_share']:.0%} of the test rows, a reading was set aside as false.")
     dearest = result["dearest_loss"]
     if dearest["extra_cost"] > DEAR_SENSOR * max(test["cost"], plain_cost / BASELINE_PER_COST):
         lost = listed(dearest["lost"].split(", "), NAMED_SENSORS)

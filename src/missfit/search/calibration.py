@@ -4,17 +4,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from missfit.metrics.confusion import table_scores
 from missfit.metrics.objective import Objective, blurred_table
 from missfit.metrics.scores import Outcome
 from missfit.models.blend import Blend, fit_blend
 from missfit.models.early_exit import EarlyExit
+from missfit.models.gap_shifts import GapShifts
 from missfit.search.out_of_fold import OutOfFold
+from missfit.search.validation import FALSE, LOST, ONE_DEAD, UNDAMAGED, WEIGHTS
 
 ALONE_SHRINKAGE = 1.0
 """How hard a lone member's slope is drawn toward 1."""
 BLEND_SHRINKAGE = 10.0
 """How hard a blend's weights are drawn toward equal. With few failures, free weights would chase noise."""
 LEAST_PROBABILITY = 1e-9
+DAMAGE_NAMES = {LOST: "outage", FALSE: "false", ONE_DEAD: "one_dead"}
+"""How the metrics on each kind of copy begin."""
 
 
 @dataclass(frozen=True)
@@ -24,10 +29,14 @@ class Calibration:
     blend: Blend
     threshold: float = 0.5
     early_exit: EarlyExit | None = None
+    gap_shifts: GapShifts | None = None
 
     def proba(self, rows: OutOfFold) -> np.ndarray:
         """The probabilities of these rows: rows x classes."""
         proba = self.blend.proba(rows.by_member, rows.novelty)
+        if self.gap_shifts:
+            assert rows.gaps is not None
+            proba = self.gap_shifts(proba, rows.gaps, rows.novelty)
         if self.early_exit:
             lead = rows.scores[:, self.early_exit.member, 0]
             cleared = self.early_exit.clears(lead, rows.novelty)
@@ -46,7 +55,7 @@ def with_early_exit(calibration: Calibration, rows: OutOfFold, quick: list[int])
     if not quick or rows.scores.shape[1] == 1 or rows.scores.shape[2] > 1:
         return calibration
     lead = max(quick, key=lambda member: calibration.blend.weights[0, member])
-    rows = rows.take(~rows.damaged)
+    rows = rows.take(np.isin(rows.damage, (UNDAMAGED, ONE_DEAD)))
     found = EarlyExit.of(lead, rows.scores[:, lead, 0], rows.novelty, calibration.proba(rows), calibration.threshold)
     return replace(calibration, early_exit=found)
 
@@ -73,8 +82,12 @@ class Calibrator:
         if not rows.damaged.any():  # then nothing tells the knots apart
             first = np.zeros(len(blend.knots), int)
             blend = Blend(blend.weights[first], blend.bias[first])
-        proba = Calibration(blend).proba(rows)
-        return Calibration(blend, self.objective.threshold(rows.codes, proba, rows.weights, ~rows.damaged))
+        return self.with_threshold(Calibration(blend), rows)
+
+    def with_threshold(self, calibration: Calibration, rows: OutOfFold) -> Calibration:
+        """The calibration, with the threshold that serves the objective on `rows`."""
+        threshold = self.objective.threshold(rows.codes, calibration.proba(rows), rows.weights, ~rows.damaged)
+        return replace(calibration, threshold=threshold)
 
     def loss(self, rows: OutOfFold, calibration: Calibration) -> float:
         """The calibration's mean objective on undamaged `rows` and on damaged ones. Lower is better."""
@@ -89,14 +102,16 @@ class Calibrator:
 
     def metrics(self, rows: OutOfFold, calibration: Calibration) -> dict[str, float]:
         """The figures that a run logs, by name. The objective comes first, since MLflow's UI plots the first."""
-        whole, damaged = rows.take(~rows.damaged), rows.take(rows.damaged)
+        whole = rows.take(~rows.damaged)
         outcome = self.outcome(whole, calibration)
         found = {"objective": self.loss(rows, calibration)} | outcome.scores(whole.weights)
         found |= outcome.coverage(whole.weights) | {"log_loss": log_loss(whole, outcome.proba)}
         if not outcome.scored.all():
             found |= {f"complete_{name}": value for name, value in outcome.complete_cases(whole.weights).items()}
-        if len(damaged.codes):
-            scores = self.outcome(damaged, calibration).scores(damaged.weights)
-            found |= {f"outage_{name}": scores[name] for name in ("cost", "mcc", "recall")}
+        for kind, prefix in DAMAGE_NAMES.items() if rows.damaged.any() else ():
+            copies = rows.take(rows.damage == kind)
+            table = self.outcome(copies, calibration).table(copies.weights / WEIGHTS[kind])
+            scores = table_scores(table, self.objective.costs)
+            found |= {f"{prefix}_{name}": scores[name] for name in ("cost", "mcc", "recall")}
         threshold = {"threshold": calibration.threshold} if outcome.classes == 2 else {}
         return {f"cv_{name}": value for name, value in found.items()} | threshold

@@ -14,22 +14,25 @@ from cachetools import LRUCache, cached
 from missfit.data.dataset import Dataset
 from missfit.data.sampling import sample_rows
 from missfit.data.splits import Fold
-from missfit.missingness.damage import damage, uneven_cells
+from missfit.missingness.faults import FALSE_SHARE, Falsifier
 from missfit.models.config import PipelineConfig, PreprocessorConfig
 from missfit.models.cross_checks import SAMPLE, Contrasts, Residuals
 from missfit.models.member import Member
 from missfit.models.preprocessor import Preprocessor
-from missfit.models.resampling import masked_copies
+from missfit.models.resampling import Damage, masked_copies
 from missfit.models.shares import table_counts
+from missfit.search.defences import Defences
+from missfit.search.validation import Validation, validation_rows
 from missfit.treatments import TREATMENTS
 from missfit.treatments.matrix import Rows
 
 CACHE_BYTES = 3 * 2**28
 SMALL_ITEM_BYTES = 2**20
-DAMAGED_ROWS, MOST_COPIES = 6_000, 5
-"""Small tables get several damaged copies of each validation row, up to about this many rows in all."""
 FINAL_PLENTY = 3
 """The final fit is made once, so it can afford this many times the masked copies."""
+MISREAD_COPIES, ONE_DEAD_COPIES = 0.2, 0.15
+"""These shares of the masked copies hold what the check leaves of false readings, and lack just one sensor."""
+KEPT_MEMBERS = 100
 ERROR_LENGTH = 500
 
 
@@ -47,44 +50,56 @@ def _size(item: Any) -> int:
 
 
 class CrossValidator:
-    """Fits pipelines on `folds` of `data`, under an expected `outage`. Workers share one, and its cache."""
+    """Fits pipelines on `folds` of `data`, with these `defences`. Workers share one, and its cache."""
 
-    def __init__(self, data: Dataset, folds: list[Fold], outage: float, seed: int) -> None:
+    def __init__(self, data: Dataset, folds: list[Fold], defences: Defences, seed: int) -> None:
         self.data = data
         self.folds = folds
-        self.outage = outage
+        self.defences = defences
         self.seed = seed
-        self.copies = int(np.clip(DAMAGED_ROWS // len(data.codes), 1, MOST_COPIES)) if outage else 0
         # The condition makes a second thread wait for a value that the first is still computing. The cache holds no
         # reference to self, so its memory goes as soon as self does.
         remember = cached(LRUCache(CACHE_BYTES, _size), lambda _, *key: key, condition=threading.Condition())
         self._cached = remember(lambda validator, method, *arguments: method(validator, *arguments))
+        keep = cached(LRUCache(KEPT_MEMBERS), lambda _, config, fold: (repr(config), fold), lock=threading.Lock())
+        self._kept = keep(CrossValidator.fit)
 
     def _once(self, method: Callable[..., Any], *arguments: Any) -> Any:
         return self._cached(self, method.__func__, *arguments)  # type: ignore[attr-defined]
 
     @classmethod
-    def of_all_rows(cls, data: Dataset, outage: float, seed: int) -> CrossValidator:
+    def of_all_rows(cls, data: Dataset, defences: Defences, seed: int) -> CrossValidator:
         """With one fold that holds nothing out, for the final fit."""
-        return cls(data, [(np.arange(len(data.codes)), np.arange(0))], outage, seed)
+        return cls(data, [(np.arange(len(data.codes)), np.arange(0))], defences.for_all_rows(data), seed)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return CrossValidator, (self.data, self.folds, self.outage, self.seed)
+        return CrossValidator, (self.data, self.folds, self.defences, self.seed)
 
     def _training(self, fold: int) -> Rows:
         rows = Rows(self.data.values, self.data.codes, len(self.data.labels.names), self.data.weights)
         return rows if len(self.folds[fold][0]) == len(rows.codes) else rows.take(self.folds[fold][0])
 
+    def _with_deaths(self, rows: Rows, fold: int) -> Rows:
+        deaths = self.defences.deaths
+        return rows.holding(deaths(rows.values, np.random.default_rng([self.seed, fold, 3]))) if deaths else rows
+
     def _masked(self, fold: int) -> Rows:
+        rows = self._training(fold)
+        defences = self.defences
+        falsifier = Falsifier.of(rows.values, ~self.data.schema.categorical)
+
+        def misread(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+            return defences.misread(values, falsifier(values, FALSE_SHARE, rng), fold)
+
+        others: dict[Damage, float] = {misread: MISREAD_COPIES, defences.one_dead: ONE_DEAD_COPIES}
         plenty = 1 if len(self.folds[fold][1]) else FINAL_PLENTY
-        return masked_copies(self._training(fold), self.outage, np.random.default_rng([self.seed, fold, 1]), plenty)
+        copies = masked_copies(rows, defences.outage, others, np.random.default_rng([self.seed, fold, 1]), plenty)
+        return self._with_deaths(copies, fold)
 
-    def _validation(self, fold: int) -> np.ndarray:
-        values = self.data.values[self.folds[fold][1]]
-        rng = np.random.default_rng([self.seed, fold, 2])
-        return np.vstack([values, *(damage(values, uneven_cells, self.outage, rng) for _ in range(self.copies))])
+    def _validation(self, fold: int) -> Validation:
+        return validation_rows(self.data, self.folds[fold][1], self.defences, fold, self.seed)
 
-    def validation(self, fold: int) -> np.ndarray:
+    def validation(self, fold: int) -> Validation:
         """A fold's held-out rows, and then their damaged copies."""
         return self._once(self._validation, fold)
 
@@ -92,7 +107,7 @@ class CrossValidator:
         return Preprocessor.of(self._training(fold).values, self.data.schema.categorical, config)
 
     def _prepared_training(self, fold: int, config: PreprocessorConfig, masked: bool) -> Rows:
-        rows = self._once(self._masked, fold) if masked else self._training(fold)
+        rows = self._once(self._masked, fold) if masked else self._with_deaths(self._training(fold), fold)
         return rows.holding(self._once(self._preprocessor, fold, config)(rows.values))
 
     def _cross_checks(self, fold: int, config: PreprocessorConfig, kind: str) -> Contrasts | Residuals:
@@ -101,7 +116,7 @@ class CrossValidator:
         return preprocessor.cross_checks(kind, preprocessor(self.data.values[rows[sample_rows(len(rows), SAMPLE)]]))
 
     def _prepared_validation(self, fold: int, config: PreprocessorConfig) -> np.ndarray:
-        return self._once(self._preprocessor, fold, config)(self.validation(fold))
+        return self._once(self._preprocessor, fold, config)(self.validation(fold).values)
 
     def fit(self, config: PipelineConfig, fold: int, weight: float = 1.0) -> Member:
         """The pipeline, fitted on the fold's training rows, each of which counts for `weight`."""
@@ -111,6 +126,10 @@ class CrossValidator:
         checks = self._once(self._cross_checks, fold, config.preprocessing, kind) if config.cross_checks else None
         counts = table_counts(self.data, self.folds[fold][0])
         return Member.of(config, preprocessor, checks, rows, counts, self.seed, weight)
+
+    def member(self, config: PipelineConfig, fold: int) -> Member:
+        """As `fit`. The latest fits are kept, since those of the winner are asked for again."""
+        return self._kept(self, config, fold)
 
     def fit_to_keep(self, config: PipelineConfig, fold_share: float = 1.0) -> Member:
         """The final fit, in compact form, of a pipeline calibrated on folds that learnt from `fold_share` of the rows.
@@ -123,7 +142,7 @@ class CrossValidator:
 
     def log_odds(self, config: PipelineConfig, fold: int) -> np.ndarray:
         """Fit the pipeline on the fold, and return its scores on `validation(fold)`: rows x (classes - 1)."""
-        return self.fit(config, fold).log_odds(self._once(self._prepared_validation, fold, config.preprocessing))
+        return self.member(config, fold).log_odds(self._once(self._prepared_validation, fold, config.preprocessing))
 
     def score(self, config: PipelineConfig, fold: int) -> FoldResult:
         """As `log_odds`, but timed, and a failure is a result: one bad pipeline must not end a search."""

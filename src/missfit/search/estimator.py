@@ -58,7 +58,7 @@ def _typed_table(frame: pd.DataFrame, y: np.ndarray, settings: Settings) -> Tabl
 
 @dataclass(repr=False, eq=False)
 class MissfitClassifier(ClassifierMixin, BaseEstimator):
-    """Tunes, blends and calibrates a classifier that keeps deciding well when sensors die.
+    """Tunes, blends and calibrates a classifier that keeps deciding well when sensors die or lie.
 
     Parameters
     ----------
@@ -69,7 +69,8 @@ class MissfitClassifier(ClassifierMixin, BaseEstimator):
     min_recall, max_alarm_rate : float, optional
         Limits on the threshold.
     outage : float
-        The share of readings that an outage is expected to take; with 0, nothing is trained for one.
+        The share of readings that an outage is expected to take; with 0, nothing is trained for one, and gaps are
+        trusted fully as evidence.
     classifiers, treatments : str or sequence of str, optional
         Names from docs/methods.md; by default, all that suit the table.
     blend : bool
@@ -165,7 +166,7 @@ class MissfitClassifier(ClassifierMixin, BaseEstimator):
         self.notes_ = spec.notes + data.schema.notes + found.notes
         return self
 
-    def _proba(self, X: Any) -> np.ndarray:
+    def _encoded(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "model_")
         if not isinstance(X, pd.DataFrame):
             X = _as_frame(X)
@@ -178,16 +179,29 @@ class MissfitClassifier(ClassifierMixin, BaseEstimator):
         found = cells.match_names(schema.names, list(map(str, X.columns.tolist())))
         if absent := [name for name in schema.names if name not in found]:
             warnings.warn(f"Absent columns are scored as dead sensors: {listed(absent)}.", stacklevel=3)
-        return self.model_.proba_in_parallel(values, self.n_jobs)
+        return values
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities for the rows `X`: rows x classes, in the order of `classes_`."""
-        return self._proba(X)[:, np.argsort(self._places)]
+        values = self._encoded(X)
+        return self.model_.proba(values, self.n_jobs)[:, np.argsort(self._places)]
 
     def predict(self, X: Any) -> np.ndarray:
         """A label for each of the rows `X`, by `threshold_`, which is far below one half when misses are dear."""
-        decided = decide(self._proba(X), self.threshold_)
+        values = self._encoded(X)
+        decided = decide(self.model_.proba(values, self.n_jobs), self.threshold_)
         return self.classes_[self._places[decided]]
+
+    def answers(self, X: Any) -> pd.DataFrame:
+        """For the rows `X`, what `missfit predict` writes: the decision, and how far to trust it.
+
+        The columns are `prediction`, `probability`, `missing_sensors`, `suspect_sensors` and `quality`.
+        """
+        values = self._encoded(X)
+        answers = replace(self.model_, threshold=self.threshold_).answers(values, self.n_jobs)
+        decided = pd.Index(self.model_.labels.values).get_indexer(answers["prediction"])
+        answers["prediction"] = self.classes_[self._places[decided]]
+        return answers.set_axis(X.index) if isinstance(X, pd.DataFrame) else answers
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

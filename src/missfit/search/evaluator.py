@@ -12,19 +12,22 @@ from missfit.data.sampling import thin
 from missfit.data.splits import Fold, make_folds
 from missfit.metrics.objective import Objective
 from missfit.missingness.patterns import KnownPatterns
-from missfit.models.boosting import column_importance
 from missfit.models.preprocessor import choose_columns
 from missfit.search.calibration import Calibrator
 from missfit.search.candidate import Candidate, CandidateStore
 from missfit.search.cross_validator import CrossValidator, FoldResult
+from missfit.search.defences import Defences
 from missfit.search.out_of_fold import OutOfFold
 from missfit.search.workers import Pool, Workers
 from missfit.settings import GridSettings
-from missfit.treatments.matrix import Rows
 
-PILOT_ROWS = 5_000
 Hopeless = Callable[[Candidate, float], bool]
 """Whether to prune a candidate, given its loss on the early folds."""
+
+
+def _widest(candidates: Sequence[Candidate]) -> float | None:
+    cutoffs: list[Any] = [each.config.cutoff for each in candidates]
+    return None if None in cutoffs else max(cutoffs)
 
 
 class Evaluator:
@@ -36,35 +39,39 @@ class Evaluator:
         self.early_folds = len(validator.folds) // 2
         self._pool = pool
         self._unscored: dict[float | None, OutOfFold] = {}
-        data = validator.data
-        self.importance = np.zeros(len(data.schema.names))
-        if validator.copies:
-            pilot = thin(data.codes, PILOT_ROWS, np.random.default_rng(validator.seed))[0]
-            rows = Rows(data.values[pilot], data.codes[pilot], len(data.labels.names))
-            self.importance = column_importance(rows, validator.seed)
+
+    def columns(self, candidates: Sequence[Candidate]) -> np.ndarray:
+        """The places of the sensors that these candidates read."""
+        return choose_columns(self.validator.data.values, _widest(candidates))
+
+    def known_patterns(self, fold: int, columns: np.ndarray) -> KnownPatterns:
+        """Those of the fold's training rows, in these columns."""
+        training = self.validator.data.values[self.validator.folds[fold][0]]
+        return KnownPatterns.of(np.isnan(training).take(columns, axis=1), self.validator.defences.importance[columns])
 
     def _fold_rows(self, fold: int, columns: np.ndarray) -> tuple[np.ndarray, ...]:
-        data, copies = self.validator.data, self.validator.copies
-        fit, held = self.validator.folds[fold]
-        source = np.tile(held, 1 + copies)
-        damaged = np.arange(len(source)) >= len(held)
+        data = self.validator.data
+        rows = self.validator.validation(fold)
+        source = rows.source
         novelty = np.zeros(len(source))
-        if copies and len(columns):
-            known = KnownPatterns.of(np.isnan(data.values[fit]).take(columns, axis=1), self.importance[columns])
-            novelty = known.novelty(np.isnan(self.validator.validation(fold)).take(columns, axis=1))
-        weights = data.table_weights[source] / np.where(damaged, copies, 1)
-        return source, data.codes[source], weights, np.full(len(source), fold), damaged, novelty, np.zeros(len(source))
+        if self.validator.defences.outage and len(columns):
+            novelty = self.known_patterns(fold, columns).novelty(np.isnan(rows.values).take(columns, axis=1))
+        weights = data.table_weights[source] * rows.weights
+        folds = np.full(len(source), fold)
+        return source, data.codes[source], weights, folds, rows.damage, novelty, np.zeros(len(source))
 
-    def out_of_fold(self, candidates: Sequence[Candidate]) -> OutOfFold:
+    def out_of_fold(self, candidates: Sequence[Candidate], with_gaps: bool = False) -> OutOfFold:
         """The rows that these candidates have scored, with their scores, and the novelty on the columns they read."""
-        cutoffs: list[Any] = [each.config.cutoff for each in candidates]
-        widest = None if None in cutoffs else max(cutoffs)
-        if widest not in self._unscored:
-            columns = choose_columns(self.validator.data.values, widest)
-            folds = [self._fold_rows(fold, columns) for fold in range(len(self.validator.folds))]
-            self._unscored[widest] = OutOfFold(*map(np.concatenate, zip(*folds, strict=True)))
+        folds = range(len(self.validator.folds))
+        if (widest := _widest(candidates)) not in self._unscored:
+            columns = self.columns(candidates)
+            parts = [self._fold_rows(fold, columns) for fold in folds]
+            self._unscored[widest] = OutOfFold(*map(np.concatenate, zip(*parts, strict=True)))
         scores = np.stack([np.asarray(each.scores) for each in candidates], axis=1)
         rows = self._unscored[widest]
+        if with_gaps:
+            gaps = np.concatenate([np.isnan(self.validator.validation(fold).values) for fold in folds])
+            rows = replace(rows, gaps=gaps[:, self.columns(candidates)])
         return replace(rows.take(np.arange(len(rows.codes)) < len(scores)), scores=scores)
 
     def early_loss(self, candidate: Candidate) -> float:
@@ -119,6 +126,6 @@ def evaluating(
         rows, stands_for = thin(data.codes, settings.search_rows, np.random.default_rng(settings.seed))
         data = data if len(rows) == len(data.codes) else replace(data.take(rows), stands_for=stands_for)
         folds = make_folds(data.codes, data.groups, data.times, settings.folds, settings.seed)
-    validator = CrossValidator(data, folds, settings.outage, settings.seed)
+    validator = CrossValidator(data, folds, Defences.of(data, folds, settings), settings.seed)
     with workers.sharing(validator) as pool:
         yield Evaluator(validator, pool, settings)

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import optuna
+from scipy.stats import entropy
 
 from missfit.data.dataset import Dataset
 from missfit.data.labels import outside_commonest
+from missfit.data.sampling import sample_rows
 from missfit.data.splits import make_folds
 from missfit.errors import InputError
 from missfit.metrics.objective import ROUNDING
@@ -16,9 +18,12 @@ from missfit.missingness.patterns import KnownPatterns
 from missfit.models.config import PipelineConfig
 from missfit.models.decision import DecisionModel
 from missfit.models.preprocessor import choose_columns
+from missfit.models.quality import sensor_skills
+from missfit.search.calibration import log_loss
 from missfit.search.candidate import Candidate, CandidateStore
 from missfit.search.cross_validator import CrossValidator
 from missfit.search.evaluator import Evaluator, evaluating
+from missfit.search.rehearsal import rehearsed
 from missfit.search.selection import Finalist, Pick, Picker, beats_fixed_answers, blendable, finalists
 from missfit.search.space import Space
 from missfit.search.tuning import StudyPlace, Tuning
@@ -26,6 +31,7 @@ from missfit.search.workers import Workers
 from missfit.settings import SearchSettings
 
 log = logging.getLogger(__name__)
+SKILL_ROWS = 50_000
 CALIBRATION_FAILURES = 400
 """After a search on a sample, the winner is calibrated on as many folds of all rows as hold this many failures."""
 
@@ -53,13 +59,22 @@ def may_ship(config: PipelineConfig, settings: SearchSettings) -> bool:
     return settings.share_rows or named.issuperset(config.parts_with_rows)
 
 
+def _skill(evaluator: Evaluator, pick: Pick) -> float:
+    """By how much the pick's log loss, out of fold, is under that of the base rate."""
+    rows = evaluator.out_of_fold(pick.members, with_gaps=True)
+    rows = rows.take(~rows.damaged)
+    return float(entropy(np.bincount(rows.codes, rows.weights))) - log_loss(rows, pick.calibration.proba(rows))
+
+
 def final_models(data: Dataset, picks: Sequence[Pick], evaluator: Evaluator, workers: Workers) -> list[DecisionModel]:
     """Each of the evaluator's picks as a model: fitted on all of `data`, and reading only the columns that it uses."""
     validator = evaluator.validator
+    defences = validator.defences
     fold_share = float(np.mean([len(fit) for fit, _ in validator.folds])) / len(data.codes)
-    with workers.sharing(CrossValidator.of_all_rows(data, validator.outage, validator.seed)) as pool:
+    with workers.sharing(CrossValidator.of_all_rows(data, defences, validator.seed)) as pool:
         tasks = [(each.config, fold_share) for pick in picks for each in pick.members]
         fits = iter(list(pool.map(CrossValidator.fit_to_keep, tasks)))
+    sample = data.take(np.arange(len(data.codes))[sample_rows(len(data.codes), SKILL_ROWS)])
     models = []
     for pick in picks:
         members = [next(fits) for _ in pick.members]
@@ -69,8 +84,12 @@ def final_models(data: Dataset, picks: Sequence[Pick], evaluator: Evaluator, wor
             schema=data.schema.select(used),
             labels=data.labels,
             members=tuple(replace(member, preprocessor=own) for member, own in zip(members, narrowed, strict=True)),
-            known=KnownPatterns.of(np.isnan(data.values).take(used, axis=1), evaluator.importance[used]),
+            known=KnownPatterns.of(np.isnan(data.values).take(used, axis=1), defences.importance[used]),
             costs=evaluator.calibrator.objective.costs,
+            check=defences.check_for(data, used),
+            skills=sensor_skills(
+                sample.values[:, used], sample.codes, defences.importance[used], _skill(evaluator, pick)
+            ),
             **vars(pick.calibration),
         )
         models.append(model)
@@ -136,7 +155,8 @@ def search(
     pick: Pick = winner
     if len(data.codes) > settings.search_rows:
         evaluator, pick = _on_all_rows(data, pick, settings, workers)
-    rows = evaluator.out_of_fold(pick.members)
+    pick = rehearsed(evaluator, pick, workers)
+    rows = evaluator.out_of_fold(pick.members, with_gaps=True)
     metrics = evaluator.calibrator.metrics(rows, pick.calibration)
     if settings.min_recall and metrics["cv_recall"] < settings.min_recall - ROUNDING:
         within = f" within an alarm rate of {settings.max_alarm_rate}" if settings.max_alarm_rate else ""

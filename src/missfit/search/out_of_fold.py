@@ -1,9 +1,11 @@
 """The rows on which every choice is made."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+
+from missfit.search.validation import UNDAMAGED
 
 
 @dataclass(frozen=True)
@@ -16,15 +18,23 @@ class OutOfFold:
     weights: np.ndarray
     """How many of the table's rows it stands for. A row's damaged copies together weigh what it does."""
     fold: np.ndarray
-    damaged: np.ndarray
+    damage: np.ndarray
+    """Which kind of copy it is: see `validation`."""
     novelty: np.ndarray
     """How unlike its fold's training rows its gaps are, from 0 to 1."""
     scores: np.ndarray
     """Rows x members x (classes - 1): log-odds at the table's class shares, from fits that never saw the row."""
+    gaps: np.ndarray | None = None
+    """Rows x the sensors that the members read: what the row lacks. Only gap shifts need it."""
 
     def take(self, rows: np.ndarray) -> Self:
         """The rows under this mask."""
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return replace(self, **{name: each[rows] for name, each in vars(self).items() if each is not None})
+
+    @property
+    def damaged(self) -> np.ndarray:
+        """Whether each row is a damaged copy."""
+        return self.damage != UNDAMAGED
 
     @property
     def by_member(self) -> np.ndarray:

@@ -50,8 +50,10 @@ def _kind(candidate: Candidate) -> tuple[str, bool, bool]:
     return candidate.config.classifier, candidate.config.masked, candidate.config.cross_checks
 
 
-def _is_quick(candidate: Candidate) -> bool:
-    return TREATMENTS[candidate.config.treatment].passes_gaps and candidate.config.scaling == "none"
+def quick_members(members: Sequence[Candidate]) -> list[int]:
+    """The places of the `members` that could lead an early exit, since they take the readings as they are."""
+    configs = [each.config for each in members]
+    return [at for at, each in enumerate(configs) if TREATMENTS[each.treatment].passes_gaps and each.scaling == "none"]
 
 
 class Picker:
@@ -80,8 +82,7 @@ class Picker:
         """These very candidates, calibrated and blended."""
         rows, calibrator = self._rows(members), self._evaluator.calibrator
         alone = [self._alone(each).calibration for each in members] if len(members) > 1 else None
-        quick = [at for at, each in enumerate(members) if _is_quick(each)]
-        calibration = with_early_exit(calibrator.fit(rows, alone), rows, quick)
+        calibration = with_early_exit(calibrator.fit(rows, alone), rows, quick_members(members))
         return Pick(tuple(members), calibration, calibrator.loss(rows, calibration))
 
     def single(self, candidates: Sequence[Candidate]) -> Pick:

@@ -3,13 +3,15 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from missfit.data.dataset import Dataset
 from missfit.data.files import write_csv, write_json
-from missfit.evaluation.outages import outage_curves, sensor_losses
+from missfit.evaluation.outages import fault_costs, outage_curves, sensor_losses
 from missfit.metrics.scores import Outcome, baselines, intervals, too_few_failures
 from missfit.missingness.patterns import blocks
 from missfit.models.decision import DecisionModel
+from missfit.models.quality import BLIND, DEGRADED
 from missfit.models.storage import load
 from missfit.papers.sorted_missing import reproduce
 from missfit.report import outage_figures, pages, paper_figures, result_figures, words
@@ -17,10 +19,16 @@ from missfit.report.canvas import save
 from missfit.steps.context import NOTES, Step
 from missfit.steps.train import finished_cells
 
+CURVES = ("cost", "mcc", "recall")
 
-def _results(step: Step, model: DecisionModel, test: Dataset, outcome: Outcome) -> dict[str, Any]:
+
+def _results(
+    step: Step, model: DecisionModel, test: Dataset, outcome: Outcome, answers: pd.DataFrame
+) -> dict[str, Any]:
     counts = np.bincount(step.table.training.codes, minlength=outcome.classes)
     scores = {"rows": len(test.codes), "scored": int(outcome.scored.sum()), **outcome.scores(), **outcome.coverage()}
+    scores["suspect_share"] = (answers["suspect_sensors"] != "").mean()
+    scores |= {f"{name}_share": (answers["quality"] == name).mean() for name in (DEGRADED, BLIND)}
     return {
         "model": str(model),
         "labels": model.labels.names,
@@ -40,6 +48,8 @@ def _outages(step: Step, model: DecisionModel, test: Dataset, results: dict[str,
     curves = outage_curves(model, test, step.workers, step.settings.seed)
     together = blocks(np.isnan(step.table.training.select(model.schema.names).values))
     losses = sensor_losses(model, test, together, step.workers, step.settings.seed)
+    faults = fault_costs(model, test, step.workers, step.settings.seed)
+    write_csv(faults, step.folder / "false_readings.csv")
     write_csv(curves, step.folder / "outage.csv")
     write_csv(losses, step.folder / "sensor_losses.csv")
     save(outage_figures.curves(curves, results["baselines"]), step.folder, "outage")
@@ -47,13 +57,19 @@ def _outages(step: Step, model: DecisionModel, test: Dataset, results: dict[str,
     by_kind = {
         f"outage_{kind}_{name}": rows.set_index("percent")[name].to_dict()
         for kind, rows in curves.groupby("kind")
-        for name in ("cost", "mcc", "recall")
+        for name in CURVES
     }
-    metrics = {f"{name}_at_{words.OUTAGE_PERCENT}": curve[words.OUTAGE_PERCENT] for name, curve in by_kind.items()}
+    quoted = {f"outage_{kind}_{name}": level for kind, level in words.QUOTED.items() for name in CURVES}
+    metrics = {f"{name}_at_{level}": by_kind[name][level] for name, level in quoted.items()}
     metrics["outage_worst_sensor_cost"] = losses.loc[losses["sensors"] == 1, "extra_cost"].max()
     step.run.log(metrics=metrics, curves=by_kind)
     ranked = losses.to_dict("records")
-    return {"outage": curves.to_dict("records"), "sensor_losses": ranked, "dearest_loss": ranked[0]}
+    return {
+        "outage": curves.to_dict("records"),
+        "false_readings": faults.to_dict("records"),
+        "sensor_losses": ranked,
+        "dearest_loss": ranked[0],
+    }
 
 
 def _paper(step: Step) -> dict[int, Any]:
@@ -71,19 +87,22 @@ def evaluate(step: Step) -> None:
     """Write evaluation.json, the test rows' predictions, the outage tables and report.html."""
     model = load(step.earlier["tune"].file("model")).model
     test = step.table.split.spec.encode(step.table.split.test, model.schema)
-    outcome = Outcome(test.codes, model.proba_in_parallel(test.values), model.threshold, model.costs)
-    results = _results(step, model, test, outcome)
+    outcome = Outcome(test.codes, model.proba(test.values, n_jobs=-1), model.threshold, model.costs)
+    answers = model.answers(test.values, n_jobs=-1).assign(label=model.labels.values[test.codes])
+    results = _results(step, model, test, outcome, answers)
     metrics = {f"test_{name}": value for name, value in results["test"].items()}
     for name, (low, high) in results["intervals"].items():
         metrics |= {f"interval_{name}_low": low, f"interval_{name}_high": high}
     metrics |= {f"{name.replace(' ', '_')}_cost": scores["cost"] for name, scores in results["baselines"].items()}
     step.run.log(metrics=metrics)
-    answers = model.answers(test.values, outcome.proba).assign(label=model.labels.values[test.codes])
     write_csv(answers, step.folder / "test_predictions.csv")
     for name, figure in result_figures.figures(outcome, model.labels.names).items():
         save(figure, step.folder, name)
     outages = _outages(step, model, test, results)
-    write_json(results | {name: outages[name] for name in ("outage", "dearest_loss")}, step.folder / "evaluation.json")
+    write_json(
+        results | {name: part for name, part in outages.items() if name != "sensor_losses"},
+        step.folder / "evaluation.json",
+    )
     profile = step.earlier["preprocess"].json("profile.json")
     for leak in words.leaks(profile, results):
         step.note(leak)

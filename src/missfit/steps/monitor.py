@@ -1,78 +1,81 @@
 """Compare a new batch with what the model was trained on."""
 
+import contextlib
 import logging
 import tempfile
-from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from missfit.data import cells
 from missfit.data.files import write_json
 from missfit.data.stream import Stream
-from missfit.errors import listed
-from missfit.metrics.confusion import confusion
-from missfit.metrics.scores import decide
-from missfit.models.baseline import Tally
+from missfit.errors import InputError, listed
 from missfit.models.storage import ModelBundle
-from missfit.monitoring.drift import Batch, findings, performance
+from missfit.monitoring.advice import Training, advice
+from missfit.monitoring.batch import Batch, Observer
+from missfit.monitoring.drift import performance
+from missfit.monitoring.findings import findings
 from missfit.redaction import without_passwords
 from missfit.report import drift_figures, pages
 from missfit.report.canvas import save
-from missfit.report.words import number, rate
+from missfit.report.terminal import monitor_lines
 from missfit.settings import FileSettings
+from missfit.steps.context import SETTINGS, Output
 from missfit.steps.outputs import OutFolder
 from missfit.steps.predict import open_stream
-from missfit.tracking.packaging import load_model
+from missfit.tracking.packaging import load_model_and_run
 from missfit.tracking.runs import Tracker
 from missfit.tracking.store import require_store
 
 log = logging.getLogger(__name__)
 DRIFT = 3
 """The exit status for drift that matters."""
-MOST_MACHINES = 10**6
-TOO_SMALL = "too small to judge, in rows or in machines, but no sensor that matters is dead"
 UNKNOWN_LABELS_A_PART = 10
-FINDINGS_SHOWN = 20
 
 
 def _observe(bundle: ModelBundle, stream: Stream, file: str) -> Batch:
-    model, baseline = bundle.model, bundle.baseline
-    classes = len(model.labels.names)
+    model, group = bundle.model, bundle.baseline.group
     target = model.labels.target
-    tally: Tally | None = None
-    decisions = np.zeros(classes, int)
-    table = np.zeros((classes, classes))
-    machines: Counter[str] = Counter()
-    heard: set[str] = set()
+    observer = Observer(bundle)
     unknown: set[str] = set()
-    numbers = ~model.schema.categorical
     for frame, extra in stream:
-        values = model.schema.encode(frame)
-        decided = decide(model.proba_in_parallel(values), model.threshold)
-        counted = Tally.of(model, values, baseline.edges)
-        tally = tally + counted if tally else counted
-        decisions += np.bincount(decided, minlength=classes)
+        codes = None
         if target in extra:
             labels = cells.text(extra[target], model.schema.notation.for_labels)
             codes = model.labels.encode(labels, None)
             unknown.update(labels[codes < 0].dropna().unique()[:UNKNOWN_LABELS_A_PART])
-            table += confusion(codes[codes >= 0], decided[codes >= 0], classes)
-        if baseline.group in extra:
-            names = cells.text(extra[baseline.group], model.schema.notation)
-            if len(machines) >= MOST_MACHINES:
-                names = names.where(names.map(machines.__contains__))
-            machines.update(names.value_counts().to_dict())
-            heard.update(names[~np.isnan(values[:, numbers]).all(axis=1)].dropna().unique())
+        machines = cells.text(extra[group], model.schema.notation) if group in extra else None
+        observer.add(model.schema.encode(frame), codes, machines)
     if unknown:
         strangers = listed(sorted(unknown))
         stream.notes.append(f"{file}: rows with a label that the model does not know count as unlabelled: {strangers}.")
-    assert tally is not None
-    silent = {name: rows for name, rows in machines.items() if name not in heard and numbers.any()}
-    rows_a_group = tally.rows / len(machines) if machines else baseline.rows_a_group
-    return Batch(tally, decisions, table, rows_a_group, tuple(stream.absent), silent)
+    return observer.batch(tuple(stream.absent))
+
+
+def _training(tracker: Tracker, run_id: str | None) -> Training | None:
+    """None unless this store has the run, with its settings."""
+    with contextlib.suppress(InputError), tempfile.TemporaryDirectory() as scratch:
+        if run_id and SETTINGS in (run := tracker.existing(run_id)).artifacts():
+            return Training(run_id, Output(run, Path(scratch)).json(SETTINGS)["ignore"])
+    return None
+
+
+def _facts(bundle: ModelBundle, batch: Batch, training: Training | None) -> dict[str, Any]:
+    """What monitor.json says of the batch."""
+    found = findings(bundle.model, bundle.baseline, batch)
+    remedy = advice(bundle.model, found.each, training)
+    return {
+        "rows": batch.tally.rows,
+        "drift": any(finding.matters for finding in found.each),
+        "too_small": batch.too_small,
+        "findings": [asdict(finding) for finding in found.each],
+        "extra_cost": found.prices.extra,
+        "expected_cost": found.prices.total,
+        "advice": remedy.steps,
+        "retrain": remedy.command or None,
+        "performance": performance(bundle.model, batch),
+    }
 
 
 def monitor(model_uri: str, file: str, experiment: str | None = None, out: str | None = None, **options: Any) -> int:
@@ -82,40 +85,28 @@ def monitor(model_uri: str, file: str, experiment: str | None = None, out: str |
     """
     if model_uri.startswith("models:"):
         require_store()
-    with Tracker(experiment).command("monitor") as run, tempfile.TemporaryDirectory(prefix="missfit-") as scratch:
+    tracker = Tracker(experiment)
+    with tracker.command("monitor") as run, tempfile.TemporaryDirectory(prefix="missfit-") as scratch:
         settings = FileSettings.checked(options)
         folder = Path(scratch)
         name = Path(file).name
         copy = OutFolder.prepared(out, ["monitor"], [file])
-        bundle = load_model(model_uri)
+        bundle, made_by = load_model_and_run(model_uri)
         model, baseline = bundle.model, bundle.baseline
         shown_uri = without_passwords(model_uri)
         stream = open_stream(bundle, file, settings, [model.labels.target, *filter(None, [baseline.group])])
         batch = _observe(bundle, stream, name)
-        found = findings(model, baseline, batch)
-        scores = performance(model, batch)
-        drifted = any(finding.matters for finding in found)
-        facts = {"model_uri": shown_uri, "file": name, "rows": batch.tally.rows, "drift": drifted}
-        facts["too_small"] = batch.too_small(baseline)
-        facts |= {"findings": [asdict(finding) for finding in found], "performance": scores}
+        facts: dict[str, Any] = {"model_uri": shown_uri, "file": name}
+        facts |= _facts(bundle, batch, _training(tracker, made_by))
         write_json(facts, folder / "monitor.json")
         save(drift_figures.missing_shares(model.schema.names, baseline, batch), folder, "missing_shares")
         pages.monitor_report(folder / "report.html", [folder / "figures"], facts, bundle, batch)
-        metrics: dict[str, float] = {"rows": batch.tally.rows, "drift": drifted, "findings": len(found)}
+        metrics = {key: facts[key] for key in ("rows", "drift", "extra_cost") if facts[key] is not None}
+        metrics["findings"] = len(facts["findings"])
         metrics |= {"alarm_rate": batch.decided[1] / batch.tally.rows} if model.labels.binary else {}
-        metrics |= {f"batch_{score}": value for score, value in scores.items()}
+        metrics |= {f"batch_{score}": value for score, value in facts["performance"].items()}
         run.log({"settings.model_uri": shown_uri, "settings.file": name}, metrics)
-        for note in stream.notes:
-            log.info("%s", note)
-        calm = TOO_SMALL if facts["too_small"] else "no drift that matters"
-        log.info("%s: %s rows; %s.", name, f"{batch.tally.rows:,}", "drift that matters" if drifted else calm)
-        for finding in found[:FINDINGS_SHOWN]:
-            subject = f"{finding.column}: " if finding.column else ""
-            aside = "" if finding.matters else " (the model hardly uses it)"
-            log.info("  %s: %s%s%s", finding.kind, subject, finding.detail, aside)
-        if scores:
-            shown = (number(scores["cost"]), rate(scores["recall"]), rate(scores["mcc"]))
-            log.info("On labelled rows: cost %s, recall %s, MCC %s.", *shown)
-        log.info("Report: report.html, among the artifacts of run %s", run.id)
         copy.publish(run, folder)
-    return DRIFT if drifted else 0
+    for line in [*stream.notes, *monitor_lines(facts, f"Report: report.html, among the artifacts of run {run.id}")]:
+        log.info("%s", line)
+    return DRIFT if facts["drift"] else 0

@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import logging
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +19,8 @@ from missfit.data.files import atomically, write_csv
 from missfit.data.reading import find_column
 from missfit.data.stream import Stream
 from missfit.errors import InputError, listed
+from missfit.models.decision import ANSWERS, BETWEEN_NAMES, DecisionModel
+from missfit.models.quality import BLIND, DEGRADED
 from missfit.models.storage import ModelBundle
 from missfit.monitoring.reasons import top_reasons
 from missfit.search.workers import Workers
@@ -28,7 +31,8 @@ from missfit.tracking.store import database_file
 
 log = logging.getLogger(__name__)
 MOST_LISTED = 40
-ANSWERS = ("prediction", "probability", "missing_sensors")
+MOSTLY_BLIND = 3
+"""The exit status when more than half of the answers are blind."""
 
 
 def open_stream(bundle: ModelBundle, file: str, settings: FileSettings, extra: Sequence[str]) -> Stream:
@@ -50,10 +54,9 @@ def _score(
 ) -> tuple[dict[str, Cells], pd.DataFrame]:
     model, baseline = bundle.model, bundle.baseline
     values = model.schema.encode(frame)
-    proba = model.proba(values)
-    answers = model.answers(values, proba)
+    answers = model.answers(values)
     if reasons:
-        answers = answers.join(top_reasons(model, values, proba, baseline.typical, baseline.reliance, reasons))
+        answers = answers.join(top_reasons(model, values, baseline.typical, baseline.reliance, reasons))
     return kept, answers
 
 
@@ -79,8 +82,43 @@ def _writer(out: Path) -> Iterator[Callable[[dict[str, Cells], pd.DataFrame], No
         yield parquet if out.suffix.lower() in (".parquet", ".pq") else csv
 
 
+class _Counts:
+    """How many answers have each label, quality and suspect sensor."""
+
+    def __init__(self, model: DecisionModel) -> None:
+        self.labels = Counter(dict.fromkeys(model.labels.values.tolist(), 0))
+        self.qualities: Counter[str] = Counter()
+        self.suspects: Counter[str] = Counter()
+        self.suspect_rows = 0
+
+    def add(self, answers: pd.DataFrame) -> None:
+        self.labels.update(answers["prediction"].value_counts().to_dict())
+        self.qualities.update(answers["quality"].value_counts().to_dict())
+        for names, rows in answers["suspect_sensors"].value_counts().drop("", errors="ignore").items():
+            self.suspect_rows += rows
+            self.suspects.update(dict.fromkeys(names.split(BETWEEN_NAMES), rows))
+
+    def tell(self, out: Path) -> int:
+        """Log them, and return the exit status."""
+        rows = self.labels.total()
+        by_label = listed(f"{count:,} '{label}'" for label, count in self.labels.items())
+        log.info("Wrote %s rows (%s) to %s", f"{rows:,}", by_label, out)
+        if self.suspect_rows:
+            names = listed(f"{name} ({count:,})" for name, count in self.suspects.most_common())
+            log.info("Readings were set aside as false in %s row(s): %s.", f"{self.suspect_rows:,}", names)
+        if doubtful := [f"{self.qualities[name]:,} {name}" for name in (DEGRADED, BLIND) if self.qualities[name]]:
+            log.info("Answers that are not ok: %s. The column `quality` marks them.", listed(doubtful))
+        if 2 * self.qualities[BLIND] <= rows:
+            return 0
+        log.info("Most rows are blind: too few of the model's sensors are left to beat the base rate.")
+        return MOSTLY_BLIND
+
+
 def predict(model_uri: str, file: str, **options: Any) -> int:
-    """Score `file` with the model at `model_uri`, and write the answers where `options` say. Returns 0."""
+    """Score `file` with the model at `model_uri`, and write the answers where `options` say.
+
+    Returns the exit status: MOSTLY_BLIND, or else 0.
+    """
     settings = PredictSettings.checked(options)
     if not settings.out:
         raise InputError("Name the file to write with --out.")
@@ -96,13 +134,11 @@ def predict(model_uri: str, file: str, **options: Any) -> int:
     stream = open_stream(bundle, file, settings, settings.keep)
     for name in settings.keep:
         find_column(name, stream.names, Path(file).name)
-    counts = pd.Series(0, index=bundle.model.labels.values)
+    counts = _Counts(bundle.model)
     with _writer(out) as write, Workers.of(settings).sharing(bundle) as pool:
         for kept, answers in pool.stream(_score, ((frame, kept, settings.reasons) for frame, kept in stream)):
             write(kept, answers)
-            counts = counts.add(answers["prediction"].value_counts(), fill_value=0)
+            counts.add(answers)
     for note in stream.notes:
         log.info("%s", note)
-    by_label = listed(f"{count:,.0f} '{label}'" for label, count in counts.items())
-    log.info("Wrote %s rows (%s) to %s", f"{counts.sum():,.0f}", by_label, out)
-    return 0
+    return counts.tell(out)

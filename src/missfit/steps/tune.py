@@ -4,7 +4,7 @@ from missfit.data.files import digest, write_csv, write_json
 from missfit.metrics.objective import Objective
 from missfit.models.config import PipelineConfig
 from missfit.models.storage import ModelBundle, save
-from missfit.monitoring.drift import baseline_of
+from missfit.monitoring.baselines import baseline_of
 from missfit.report import canvas, search_figures
 from missfit.search.candidate import Candidate, as_table
 from missfit.search.fitting import Search, may_ship, search

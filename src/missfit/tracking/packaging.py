@@ -17,7 +17,7 @@ from mlflow.types import ColSpec, Schema
 from mlflow.types.schema import AnyType
 
 from missfit.errors import InputError, ModelGoneError, ServiceError
-from missfit.models.decision import DecisionModel
+from missfit.models.decision import ANSWERS, DecisionModel
 from missfit.models.families import FAMILIES
 from missfit.models.storage import ModelBundle, load
 from missfit.tracking.runs import Run
@@ -29,6 +29,7 @@ LIBRARIES = ("mlflow", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy", "t
 STORED = Path("artifacts", "model")
 """Where an MLflow model keeps the folder that `storage.save` wrote."""
 _OWN_IMPORT = re.compile(r"^( *(?:from|import)) missfit\b", re.MULTILINE)
+_RUN_ID = re.compile(r"^run_id: '?(\w+)", re.MULTILINE)
 _UNKNOWN_CODES = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 _UNKNOWN_WORDS = ("Not a proper", "No versions of model", "Could not find a registered artifact repository")
 """How MLflow begins the errors about a URI to which it gives no error code."""
@@ -41,7 +42,7 @@ def signature(model: DecisionModel) -> ModelSignature:
     """
     inputs = [ColSpec(AnyType(), name, required=False) for name in model.schema.names]
     label = {"i": "long", "b": "boolean"}.get(model.labels.values.dtype.kind, "string")
-    outputs = [ColSpec(label, "prediction"), ColSpec("double", "probability"), ColSpec("long", "missing_sensors")]
+    outputs = map(ColSpec, (label, "double", "long", "string", "string"), ANSWERS)
     return ModelSignature(Schema(list(inputs)), Schema(list(outputs)))
 
 
@@ -126,8 +127,20 @@ def _download(uri: str, folder: str) -> Path:
     raise InputError(f"The model {uri} cannot be found: there are no files there.")
 
 
+def _opened(folder: Path) -> tuple[ModelBundle, str | None]:
+    bundle = load(folder / STORED)
+    described = folder / "MLmodel"
+    made_by = _RUN_ID.search(described.read_text(encoding="utf-8", errors="replace")) if described.is_file() else None
+    return bundle, made_by[1] if made_by else None
+
+
 def load_model(uri: str) -> ModelBundle:
-    """Read the data of the model at a URI or in a folder. None of the code that travels with it is run.
+    """The model of `load_model_and_run`."""
+    return load_model_and_run(uri)[0]
+
+
+def load_model_and_run(uri: str) -> tuple[ModelBundle, str | None]:
+    """The data of the model at a URI or in a folder, and the id of the run that logged it. None of its code is run.
 
     A registered model whose files are gone is a ModelGoneError. An unknown URI or a damaged file is a plain InputError.
     A store that is down or refuses is a ServiceError or an MlflowException.
@@ -135,8 +148,8 @@ def load_model(uri: str) -> ModelBundle:
     if ":/" not in uri:
         if not Path(uri).is_dir():
             raise InputError(f"'{uri}' is not a model's folder or URI. A URI looks like models:/NAME@champion.")
-        return load(Path(uri) / STORED)
+        return _opened(Path(uri))
     if uri.startswith(("models:", "runs:")):
         require_store()
     with tempfile.TemporaryDirectory() as scratch:
-        return load(_download(uri, scratch) / STORED)
+        return _opened(_download(uri, scratch))

@@ -1,0 +1,54 @@
+"""The rows on which a fold's pipelines are scored: those held out, and copies of them with each kind of damage."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from missfit.data.dataset import Dataset
+from missfit.data.sampling import thin
+from missfit.missingness.damage import damage, uneven_cells
+from missfit.missingness.faults import FALSE_SHARE, Falsifier
+from missfit.search.defences import Defences
+
+UNDAMAGED, LOST, FALSE, ONE_DEAD = range(4)
+"""A copy has lost cells at random, holds false readings, or lacks one sensor."""
+WEIGHTS = {LOST: 0.6, FALSE: 0.25, ONE_DEAD: 0.15}
+"""A row's damaged copies together weigh what it does."""
+DAMAGED_ROWS = {LOST: 6_000, FALSE: 3_000, ONE_DEAD: 3_000}
+"""About so many copies are made over all folds. A larger table gives a sample that spares the rare classes."""
+MOST_COPIES = 5
+
+
+@dataclass(frozen=True)
+class Validation:
+    """One fold's rows, as the fold's check leaves them. Every field has one entry a row."""
+
+    values: np.ndarray
+    source: np.ndarray
+    """The row of the table that it is, or is a copy of."""
+    weights: np.ndarray
+    """How many held-out rows it counts for."""
+    damage: np.ndarray
+
+
+def _damaged(kind: int, values: np.ndarray, data: Dataset, defences: Defences, rng: np.random.Generator) -> np.ndarray:
+    if kind == LOST:
+        return damage(values, uneven_cells, defences.outage, rng)
+    if kind == FALSE:
+        return Falsifier.of(values, ~data.schema.categorical)(values, FALSE_SHARE, rng)
+    return defences.one_dead(values, rng)
+
+
+def validation_rows(data: Dataset, held: np.ndarray, defences: Defences, fold: int, seed: int) -> Validation:
+    """The rows `held` of `data`, and if the `defences` expect an outage, their copies."""
+    rng = np.random.default_rng([seed, fold, 2])
+    parts = [(data.values[held], held, np.ones(len(held)), np.full(len(held), UNDAMAGED))]
+    for kind, weight in WEIGHTS.items() if defences.outage else ():
+        per_row = DAMAGED_ROWS[kind] / len(data.codes)
+        rows, stands_for = thin(data.codes[held], int(np.ceil(per_row * len(held))), rng)
+        copies = int(np.clip(per_row, 1, MOST_COPIES))
+        source = np.tile(held[rows], copies)
+        values = _damaged(kind, data.values[source], data, defences, rng)
+        parts.append((values, source, np.tile(stands_for, copies) * weight / copies, np.full(len(source), kind)))
+    values, *others = map(np.concatenate, zip(*parts, strict=True))
+    return Validation(defences.checked(values, fold), *others)
