@@ -39,6 +39,10 @@ def saved(frame, path):
     return str(path)
 
 
+def read_answers(path):
+    return pd.read_csv(path, converters={"suspect_sensors": str})
+
+
 def sensors(values):
     return pd.DataFrame(np.round(values, 3)).add_prefix("s")
 

@@ -60,9 +60,8 @@ def bundle_for(split: Split) -> storage.ModelBundle:
         frame = split.train.assign(**{"class": split.train_labels.astype(str)}).reset_index(drop=True)
         data = describe(Table(frame), settings).training(frame)
         found = search(data, settings, Workers())
-        storage.save(
-            storage.ModelBundle(found.model, baseline_of(found.model, data, found.confusion, group, Workers())), folder
-        )
+        baseline = baseline_of(found.model, data, found.confusion, group, Workers(), found.death_shares)
+        storage.save(storage.ModelBundle(found.model, baseline), folder)
     return storage.load(folder)
 
 

@@ -154,7 +154,7 @@ def test_three_classes_with_one_of_two_rows_work_and_refuse_costs():
 def test_limits_on_the_threshold_hold_on_new_rows_and_a_clash_is_an_error():
     quick = {"classifiers": "logistic", "trials": 2}
     assert (fit(min_recall=0.97, **quick).predict(TEST)[TEST["state"] == "fail"] == "fail").mean() > 0.93
-    assert (fit(max_alarm_rate=0.05, **quick).predict(TEST) == "fail").mean() < 0.07
+    assert (fit(boilers(6000), max_alarm_rate=0.05, **quick).predict(TEST) == "fail").mean() < 0.06
     with pytest.raises(InputError, match="No threshold gives a recall"):
         fit(min_recall=0.97, max_alarm_rate=0.02, **quick)
 

@@ -157,7 +157,7 @@ def test_a_store_of_the_first_release_goes_on_from_its_runs_and_defends_its_cham
         out = folder.missfit("run", "--run-id", steps[step], "--model-name", f"from-{step}", "--out", step).out
         assert f"{step}: reusing run {steps[step]}" in out or step == "evaluate"
         assert "was promoted" in out
-    assert read(folder / "tune/summary.json")["test"] == read(folder / "old/summary.json")["test"]
+    assert read(folder / "tune/summary.json")["test"].items() >= read(folder / "old/summary.json")["test"].items()
     options = ["--target", "state", "--classifiers", "logistic", "--trials", "1", "--model-name", "boilers"]
     out = folder.missfit("run", "--train", tmp_path / "boilers.csv", *options).out
     assert f"On {read(folder / 'old/summary.json')['test']['rows']} rows new to both" in out

@@ -5,7 +5,7 @@ import shlex
 import numpy as np
 import pandas as pd
 import pytest
-from tables import boilers, saved
+from tables import boilers, read_answers, saved
 
 from missfit.tracking.packaging import load_model
 
@@ -17,14 +17,13 @@ def rows(finished):
 
 def predict(finished, path, *options, out="p.csv", status=0):
     result = finished.missfit("predict", finished.model, path, "--out", path.with_name(out), *options, status=status)
-    return result, None if status else (pd.read_parquet if out.endswith("parquet") else pd.read_csv)(
+    return result, None if status else (pd.read_parquet if out.endswith("parquet") else read_answers)(
         path.with_name(out)
     )
 
 
 def test_predict_answers_as_the_evaluation_did_in_any_batching_and_format(finished, rows, tmp_path, monkeypatch):
-    expected = pd.read_csv(finished / "out/test_predictions.csv").drop(columns="label")
-    expected["suspect_sensors"] = expected["suspect_sensors"].fillna("").astype("str")
+    expected = read_answers(finished / "out/test_predictions.csv").drop(columns="label")
     assert expected["missing_sensors"].tolist() == rows.isna().sum(axis=1).tolist()
     monkeypatch.setattr("missfit.data.sources.BLOCK", 2048)
     rows.to_csv(tmp_path / "t.csv", sep=";", decimal=",", index=False)
@@ -32,7 +31,6 @@ def test_predict_answers_as_the_evaluation_did_in_any_batching_and_format(finish
     for name, out in (("t.csv", "p.parquet"), ("t.parquet", "p.csv"), ("t.csv", "p.csv.gz")):
         found = predict(finished, tmp_path / name, "--keep", "tag", out=out)[1]
         assert found.pop("tag").tolist() == rows["tag"].tolist()
-        found["suspect_sensors"] = found["suspect_sensors"].fillna("").astype("str")
         pd.testing.assert_frame_equal(found, expected)
 
 

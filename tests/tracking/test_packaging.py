@@ -22,6 +22,7 @@ from mlflow.exceptions import MlflowException
 from mlflow.pyfunc import scoring_server
 from mlflow.types import ColSpec, Schema
 from packaging.requirements import Requirement
+from tables import read_answers
 
 from missfit.errors import InputError, ModelGoneError, ServiceError
 from missfit.models import storage
@@ -84,7 +85,7 @@ def answers(response):
 def predicted(folder, text):
     (folder / "rows.csv").write_text(text, encoding="utf-8")
     folder.missfit("predict", URI, "rows.csv", "--out", "answers.csv", "--workers", "1")
-    return pd.read_csv(folder / "answers.csv")
+    return read_answers(folder / "answers.csv")
 
 
 def assert_same(found, expected):

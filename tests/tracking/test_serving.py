@@ -10,7 +10,7 @@ import numpy as np
 import optuna
 import pandas as pd
 import requests
-from tables import boilers, saved
+from tables import boilers, read_answers, saved
 
 
 @contextlib.contextmanager
@@ -41,7 +41,7 @@ def assert_answers(response, expected):
 
 def predicted(folder, uri, rows):
     folder.missfit("predict", uri, saved(rows, folder / "rows.csv"), "--out", "answers.csv")
-    return pd.read_csv(folder / "answers.csv")
+    return read_answers(folder / "answers.csv")
 
 
 def assert_server_equals_predict(folder, python, port):

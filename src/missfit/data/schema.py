@@ -121,7 +121,7 @@ class Schema:
         if name in self.categories:
             return self.categories[name][int(value)] or "blank"
         origin, unit = self.scales.get(name, (0.0, 1.0))
-        return f"{origin + float(f'{value:.7g}') * unit:.{14 if origin else 6}g}"
+        return f"{origin + float(f'{value:.7g}') * unit:.{14 if origin else 7}g}"
 
     def _codes(self, name: str, column: pd.Series) -> np.ndarray:
         known = {value: float(code) for code, value in enumerate(self.categories[name])}

@@ -26,6 +26,11 @@ def confusion(codes: np.ndarray, decided: np.ndarray, classes: int, weights: np.
     return np.bincount(codes * classes + decided, weights, classes**2).reshape(classes, classes).astype(float)
 
 
+def expected_cost(decided: np.ndarray, chances: np.ndarray, costs: Costs, weights: np.ndarray | float = 1) -> float:
+    """The cost of the `decided` classes, on rows with these `weights` and `chances` (rows x classes) of each class."""
+    return float(costs.of((np.nan_to_num(chances).T * weights) @ np.eye(chances.shape[1])[decided]))
+
+
 def _share(above: np.ndarray, below: np.ndarray) -> np.ndarray:
     return above / np.where(below > 0, below, np.inf)
 

@@ -73,7 +73,7 @@ class Baseline:
     """How much they do, from 0 to 1: the highest intraclass correlation of any sensor or its gaps."""
     habits: Habits | None = None
     death_shares: np.ndarray | None = None
-    """For each sensor, the share of the cost without it that its readings save."""
+    """For each sensor, what its death adds to the cost, over the cost that the model then expects."""
 
     def rows_per_draw(self, rows_a_group: float) -> float:
         """How many rows tell as much as one independent row: the design effect, 1 + (rows_a_group - 1) x likeness."""

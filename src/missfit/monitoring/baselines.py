@@ -9,7 +9,6 @@ from missfit.models.baseline import Baseline, Tally, value_edges
 from missfit.models.decision import DecisionModel
 from missfit.models.habits import Habits
 from missfit.monitoring.machines import habits_of
-from missfit.monitoring.prices import death_shares
 from missfit.monitoring.reasons import reliance
 from missfit.search.workers import Workers
 from missfit.treatments.matrix import typical
@@ -39,27 +38,31 @@ def _habits(data: Dataset, machines: np.ndarray | None, edges: np.ndarray) -> Ha
 
 
 def baseline_of(
-    model: DecisionModel, training: Dataset, confusion: np.ndarray, group: str | None, workers: Workers
+    model: DecisionModel,
+    training: Dataset,
+    confusion: np.ndarray,
+    group: str | None,
+    workers: Workers,
+    death_shares: np.ndarray | None = None,
 ) -> Baseline:
     """The baseline of `model` on its `training` rows.
 
-    `confusion` is its out-of-fold table, and `group` the column that names machines, if there is one.
+    `confusion` and `death_shares` are its own, out of fold, and `group` the column that names machines, if there is one.
     """
     data = training.select(model.schema.names)
     sample = data.values[sample_rows(len(data.codes), BASELINE_ROWS)]
     categorical = data.schema.categorical
     edges = value_edges(sample, categorical)
     machines = None if data.groups is None or group is None else np.unique(data.groups, return_inverse=True)[1]
-    leaned_on = reliance(model, data.values, data.codes, workers)
     return Baseline(
         edges=edges,
         tally=Tally.of(model, data.values, edges),
         confusion=confusion,
         typical=typical(sample, categorical, median=True),
-        reliance=leaned_on,
+        reliance=reliance(model, data.values, data.codes, workers),
         group=group,
         rows_a_group=1.0 if machines is None else len(machines) / (machines.max() + 1),
         likeness=1.0 if data.groups is None else _likeness(data),
         habits=_habits(data, machines, edges),
-        death_shares=death_shares(model, data.values, data.codes, leaned_on, workers),
+        death_shares=death_shares,
     )

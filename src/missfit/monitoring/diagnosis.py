@@ -6,6 +6,7 @@ import numpy as np
 
 from missfit.data.markers import is_customary
 from missfit.data.schema import Schema
+from missfit.models.ranges import IMPROBABLE
 from missfit.monitoring.distribution import Change, Distribution
 from missfit.monitoring.machines import DEAD, Units
 
@@ -13,7 +14,7 @@ DEAD_SENSOR, MISSING_SHARE = "dead sensor", "missing share"
 STUCK, MARKER, RESCALED, SHIFTED = "stuck sensor", "marker", "rescaled values", "shifted values"
 MOST_MARKERS = 3
 LEFT_OVER = 0.5
-"""Some machines account for a shift of the whole batch if the others show at most this share of it."""
+"""Some machines account for a shift of the whole batch if the others show at most this share of their misfit."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ class Sensor:
         values = " or ".join(shown)
         if len(distinct) > MOST_MARKERS:
             return Fault(self.place, STUCK, f"{self._share(rows)} are frozen, each machine at a value of its own", rows)
-        if self.usual.is_outside(distinct).all() and all(is_customary(float(each)) for each in shown):
+        no_readings = self.usual.is_outside(distinct) | (np.abs(distinct) > IMPROBABLE)
+        if no_readings.all() and all(is_customary(float(each)) for each in shown):
             return Fault(self.place, MARKER, f"{self._share(rows)} are {values}, which loggers write for a gap", rows)
         return Fault(self.place, STUCK, f"{self._share(rows)} are frozen at {values}", rows)
 
@@ -71,14 +73,14 @@ class Sensor:
         origin, unit = self.schema.scales.get(self._name, (0.0, 1.0))
         offset = change.offset * unit + origin * (1 - change.factor)
         moved = f"about {_about(abs(offset))} {'higher' if offset > 0 else 'lower'}"
+        if change == Change():
+            return Fault(
+                self.place, SHIFTED, f"{self._share(rows)} are spread otherwise than in training", rows, change
+            )
         if change.factor == 1:
             return Fault(self.place, SHIFTED, f"{self._share(rows)} are {moved} than in training", rows, change)
         detail = f"{self._share(rows)} are about {_about(change.factor)} times those in training"
         return Fault(self.place, RESCALED, f"{detail}, and then {moved}" if change.offset else detail, rows, change)
-
-    def _holds_few_values(self, rows: np.ndarray, most: int) -> bool:
-        counts = np.sort(np.unique(self.readings[rows], return_counts=True)[1])
-        return bool(counts[-most:].sum() >= DEAD * counts.sum() and counts[-1] > 1)
 
     def _scope(self, signs: Signs) -> np.ndarray:
         """The rows of the machines that the signs point at; or all, where those leave a shift unexplained."""
@@ -87,46 +89,53 @@ class Sensor:
         others = present & ~machines
         if not machines.any() or not others.any():
             return present
-        whole = self.usual.misfit(self.readings[present])
-        return present if signs.shift and self.usual.misfit(self.readings[others]) > LEFT_OVER * whole else machines
+        there, elsewhere = (self.usual.misfit(self.readings[rows]) for rows in (machines, others))
+        return present if signs.shift and elsewhere > LEFT_OVER * there else machines
 
-    def _frozen(self, scope: np.ndarray) -> np.ndarray:
-        """The rows that hold the one value, if the scope has little else and training had more."""
-        distinct, counts = np.unique(self.readings[scope], return_counts=True)
-        value = distinct[counts.argmax()]
-        was_mostly_one = self.usual.quantiles[2] == self.usual.quantiles[-3]
-        return scope & (self.readings == value) & (counts.max() >= (1 if was_mostly_one else DEAD) * counts.sum())
+    def _few_values(self, rows: np.ndarray, most: int, share: float = DEAD) -> np.ndarray:
+        """Those of the `rows` that repeat one of the `most` commonest readings, if they make up `share` of them."""
+        distinct, counts = np.unique(self.readings[rows], return_counts=True)
+        commonest = np.argsort(-counts)[:most]
+        found = rows & np.isin(self.readings, distinct[commonest][counts[commonest] > 1])
+        return found & (found.sum() >= share * rows.sum())
+
+    def _explained(self, rows: np.ndarray) -> Change | None:
+        change = self.usual.best_change(self.readings[rows])
+        return change if self.usual.explains(change, self.readings[rows]) else None
+
+    def _in_whole_scope(self, scope: np.ndarray, signs: Signs) -> Fault | None:
+        """A fault in all of the scope's rows. A sensor that mostly reads one value anyway must have no other."""
+        if (frozen := self._few_values(scope, 1, 1.0 if self.usual.is_mostly_one_value else DEAD)).any():
+            return self._as_repeated(frozen)
+        may_have_moved = self.usual.is_mostly_one_value or signs.repeated.sum() < DEAD * scope.sum()
+        if may_have_moved and (change := self._explained(scope)):
+            return self._as_changed(scope, change)
+        return None
+
+    def _in_some_rows(self, signs: Signs) -> Fault | None:
+        """A fault in the rows that repeat a reading, or whose readings the model sets aside."""
+        if signs.repeated.any():
+            return self._as_repeated(signs.repeated)
+        if (repeated := self._few_values(signs.set_aside, MOST_MARKERS)).any():
+            return self._as_repeated(repeated)
+        if signs.on_odd_machines.any() or not signs.set_aside.any():
+            return None
+        if (change := self._explained(signs.set_aside)) and change.factor != 1:
+            return self._as_changed(signs.set_aside, change)
+        detail = f"{self._share(signs.set_aside)} are out of range or at odds with the other sensors"
+        return None if signs.shift else Fault(self.place, SHIFTED, detail, signs.set_aside)
 
     def diagnose(self, signs: Signs) -> Fault:
-        """The fault that accounts for the `signs`."""
+        """The fault that accounts for the `signs`. Where none does so fully, the nearest change of scale or level."""
         scope = self._scope(signs)
         if not scope.any():
             return Fault(self.place, SHIFTED, signs.shift, scope)
-        if (frozen := self._frozen(scope)).sum() > 1:
-            return self._as_repeated(frozen)
+        if fault := self._in_whole_scope(scope, signs) or self._in_some_rows(signs):
+            return fault
         change = self.usual.best_change(self.readings[scope])
-        all_repeated = signs.repeated.sum() >= DEAD * scope.sum()
-        if not all_repeated and self.usual.explains(change, self.readings[scope]):
-            return self._as_changed(scope, change)
-        if signs.repeated.any():
-            return self._as_repeated(signs.repeated)
-        if signs.set_aside.any() and self._holds_few_values(signs.set_aside, MOST_MARKERS):
-            return self._as_repeated(signs.set_aside & self._among_commonest(signs.set_aside))
-        if signs.set_aside.any() and not signs.on_odd_machines.any():
-            own = self.usual.best_change(self.readings[signs.set_aside])
-            if own.factor != 1 and self.usual.explains(own, self.readings[signs.set_aside]):
-                return self._as_changed(signs.set_aside, own)
-            if not signs.shift:
-                detail = f"{self._share(signs.set_aside)} are out of range or at odds with the other sensors"
-                return Fault(self.place, SHIFTED, detail, signs.set_aside)
         if signs.on_odd_machines.any() or change.factor != 1:
             return self._as_changed(scope, change)
         return Fault(self.place, SHIFTED, signs.shift, scope, change)
-
-    def _among_commonest(self, rows: np.ndarray) -> np.ndarray:
-        distinct, counts = np.unique(self.readings[rows], return_counts=True)
-        top = np.argsort(-counts)[:MOST_MARKERS]
-        return np.isin(self.readings, distinct[top][counts[top] > 1])
 
 
 def _about(number: float) -> str:

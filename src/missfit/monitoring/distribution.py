@@ -67,6 +67,15 @@ class Distribution:
         span = np.ptp(self.knots) or 1.0
         return np.interp(readings, self.knots, self.scores) + np.sign(beyond) * np.log1p(np.abs(beyond) / span)
 
+    @property
+    def is_mostly_one_value(self) -> bool:
+        """Whether the middle of its readings are all the same."""
+        return not self._spread
+
+    @property
+    def _spread(self) -> float:
+        return float(np.ptp(self.quantiles[[LEVELS.index(level) for level in MIDDLE]]))
+
     def is_outside(self, readings: np.ndarray) -> np.ndarray:
         """Whether each of the `readings` lies beyond the outermost quantiles."""
         return (readings < self.knots[0]) | (readings > self.knots[-1])
@@ -91,7 +100,7 @@ class Distribution:
         if ratios.any() and _is_large(factor := np.median(ratios[ratios != 0])):
             changes.append(Change(factor=_rounded(factor)))
         best = min(changes, key=lambda change: self.misfit(change.undo(readings)))
-        spread = np.ptp(self.quantiles[[LEVELS.index(level) for level in MIDDLE]])
+        spread = self._spread
         if spread and _is_large(factor := np.ptp(np.quantile(readings.astype(float), MIDDLE)) / spread):
             both = Change(float(factor), float(np.median(now - factor * then)))
             if self.misfit(both.undo(readings)) < CLEARLY_BETTER * self.misfit(best.undo(readings)) - NOISE:

@@ -19,7 +19,7 @@ NEGLIGIBLE = 0.1
 """A sensor with under this share of the average sensor's reliance cannot make drift matter."""
 ODD_SENSORS = 0.15
 """A machine on which more than this share of the sensors read at odd levels is odd itself: its sensors are not."""
-USUALLY_SET_ASIDE, OFTEN_SET_ASIDE, MOSTLY_SET_ASIDE = 0.005, 0.03, 0.8
+USUALLY_SET_ASIDE, OFTEN_SET_ASIDE, MUCH_SET_ASIDE = 0.005, 0.03, 0.3
 """Shares of a sensor's readings: the most that a sound one loses to the check, and what marks a batch or a machine."""
 CHECK_ROUNDS = 3
 """A false sensor casts doubt on its neighbours, so the clearest are taken out and the rest are checked again."""
@@ -71,14 +71,11 @@ class _Survey:
         gaps = {at: rows & alive & np.isnan(self.sensors[at].readings) for at, rows in repeated.items()}
         return [Fault(at, DEAD_SENSOR, "its readings are missing", rows) for at, rows in gaps.items() if rows.any()]
 
-    def _set_aside(self, values: np.ndarray) -> np.ndarray:
-        return self.model.checked(values).suspect
-
     def _machines_set_aside(self, sensor: Sensor, suspect: np.ndarray) -> np.ndarray:
         shares, counts = self.units.means(np.where(np.isnan(sensor.readings), np.nan, suspect))
-        mostly = (shares >= MOSTLY_SET_ASIDE) & (counts >= FEWEST_ROWS)
-        mostly[-1] = False
-        return mostly[self.units.codes]
+        marked = (shares >= MUCH_SET_ASIDE) & (shares * counts >= FEWEST_ROWS)
+        marked[-1] = False
+        return marked[self.units.codes]
 
     def _often_set_aside(self, suspect: np.ndarray) -> bool:
         """Named machines are judged one by one too. Without names, a few faulty ones can show only here."""
@@ -94,7 +91,7 @@ class _Survey:
             values = self.batch.values.copy()
             for fault in known + found:
                 values[fault.rows, fault.sensor] = np.nan
-            suspect = self._set_aside(values)
+            suspect = self.model.checked(values).suspect
             done = {fault.sensor for fault in known + found}
             blamed = self.none.copy()
             for at in sorted(set(self.sensors) - done, key=lambda at: (-suspect[:, at].sum(), at)):
@@ -112,7 +109,7 @@ class _Survey:
         repeated = self._repeated()
         odd = self._on_odd_machines(repeated)
         shifted = shifts(self.model, self.baseline, self.batch)
-        suspect = self._set_aside(self.batch.values)
+        suspect = self.model.checked(self.batch.values).suspect
         found = [Fault(at, SHIFTED, detail, self.none) for at, detail in shifted.items() if at not in self.sensors]
         for at, sensor in self.sensors.items():
             values = repeated.get(at, self.none) & ~np.isnan(sensor.readings)
@@ -124,7 +121,7 @@ class _Survey:
         for fault in self._dead_on_machines(repeated):
             if fault.sensor not in gaps or gaps[fault.sensor].kind == MISSING_SHARE:
                 gaps[fault.sensor] = fault
-        return sorted([*gaps.values(), *found], key=lambda fault: -self.baseline.reliance[fault.sensor])
+        return sorted([*found, *gaps.values()], key=lambda fault: -self.baseline.reliance[fault.sensor])
 
     def finding(self, fault: Fault, extra_cost: float | None) -> Finding:
         """The fault in the user's terms."""

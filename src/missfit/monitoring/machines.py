@@ -49,10 +49,6 @@ class Units:
         codes = large.codes.astype(int) % len(names)
         return cls(codes, names, np.bincount(codes, minlength=len(names)))
 
-    def named(self, rows: np.ndarray) -> tuple[str, ...]:
-        """The machines of the rows under this mask."""
-        return tuple(self.names[code] for code in np.unique(self.codes[rows]) if self.names[code])
-
     def whole(self, rows: np.ndarray) -> np.ndarray:
         """The mask of all rows of the units that have one under the mask `rows`."""
         return np.isin(self.codes, self.codes[rows])

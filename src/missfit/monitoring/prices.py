@@ -1,47 +1,23 @@
 """What sensor faults cost, estimated without labels: the model's calibrated probabilities stand in for them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from missfit.data.sampling import sample_rows, thin
+from missfit.data.sampling import sample_rows
+from missfit.metrics.confusion import expected_cost
 from missfit.metrics.scores import decide
 from missfit.models.baseline import Baseline
 from missfit.models.decision import DecisionModel
 from missfit.monitoring.batch import Batch
 from missfit.monitoring.diagnosis import MISSING_SHARE, Fault
-from missfit.search.workers import Workers
 
-PRICED_SENSORS = 40
-"""Of the sensors, and of a batch's faults, so many are priced: those that the model relies on most."""
-TRAINING_ROWS, BATCH_ROWS = 2_000, 10_000
-
-
-def expected_cost(model: DecisionModel, proba: np.ndarray, truth: np.ndarray, weights: np.ndarray | float = 1) -> float:
-    """The cost of deciding by `proba`, on rows with these `weights` whose classes have the chances `truth`."""
-    decided = np.eye(proba.shape[1])[decide(proba, model.threshold)]
-    return float(model.costs.of((np.nan_to_num(truth).T * weights) @ decided))
-
-
-def _death_share(shared: tuple[DecisionModel, np.ndarray, np.ndarray, np.ndarray], sensor: int) -> float:
-    model, values, weights, truth = shared
-    values = values.copy()
-    values[:, sensor] = np.nan
-    dead = expected_cost(model, model.proba(values), truth, weights)
-    return max(0.0, 1 - expected_cost(model, truth, truth, weights) / dead) if dead else 0.0
-
-
-def death_shares(
-    model: DecisionModel, values: np.ndarray, codes: np.ndarray, reliance: np.ndarray, workers: Workers
-) -> np.ndarray:
-    """For each sensor, the share of the cost without it that its readings save, on the training `values`."""
-    rows, weights = thin(codes, TRAINING_ROWS, np.random.default_rng(0))
-    sensors = np.argsort(-reliance, kind="stable")[:PRICED_SENSORS]
-    shares = np.zeros(len(reliance))
-    with workers.sharing((model, values[rows], weights, model.proba(values[rows]))) as pool:
-        shares[sensors] = list(pool.map(_death_share, [(sensor,) for sensor in sensors]))
-    return shares
+MOST_PRICED = 40
+"""So many of a batch's faults are priced: those of the sensors that the model relies on most."""
+PRICED_ROWS = 10_000
+TRUSTED_MENDING = 1.5
+"""Undoing a change is not trusted if it moves a class's mean probability by this factor from where gaps leave it."""
 
 
 @dataclass(frozen=True)
@@ -56,47 +32,65 @@ class Prices:
     """What the batch's decisions cost as they are."""
 
 
-def _mended(values: np.ndarray, faults: Sequence[Fault], rows: np.ndarray | slice) -> np.ndarray:
-    """The sample's `rows`, with each fault undone if its change is known, and else with gaps in its place."""
-    mended = values[rows].copy()
+def _mended(values: np.ndarray, faults: Sequence[Fault]) -> np.ndarray:
+    """`values` with each fault undone if its change is known, and else with gaps in its place."""
+    mended = values.copy()
     for fault in faults:
-        hit = fault.rows[rows]
-        mended[hit, fault.sensor] = fault.change.undo(mended[hit, fault.sensor]) if fault.change else np.nan
+        readings = mended[fault.rows, fault.sensor]
+        mended[fault.rows, fault.sensor] = fault.change.undo(readings) if fault.change else np.nan
     return mended
+
+
+def _with_trusted_change(model: DecisionModel, values: np.ndarray, fault: Fault) -> Fault:
+    """A change is known only roughly, and a model that sets sensors against each other may need it exactly."""
+    if not fault.change or not fault.rows.any():
+        return fault
+    blank = replace(fault, change=None)
+    undone, gaps = (model.proba(_mended(values, [each])[fault.rows], n_jobs=-1).mean(axis=0) for each in (fault, blank))
+    return blank if (np.maximum(undone, gaps) > TRUSTED_MENDING * np.minimum(undone, gaps)).any() else fault
+
+
+def _new_share(fault: Fault, baseline: Baseline) -> float:
+    """The share of the fault's rows that would have had a reading."""
+    if fault.kind != MISSING_SHARE or not fault.rows.any():
+        return 1.0
+    return max(0.0, 1 - baseline.tally.missing[fault.sensor] / baseline.tally.rows / fault.rows.mean())
 
 
 def prices(model: DecisionModel, baseline: Baseline, batch: Batch, faults: Sequence[Fault]) -> Prices:
     """What the `faults` cost on `batch`. They are in order of the model's reliance.
 
     A fault costs the decisions that differ from those on the mended rows. Where mending leaves a gap, it also costs
-    what the sensor would have saved: its share, from training, of the cost without it. Sensors stand in for each other,
-    so several together cost at least the rise over the cost in cross-validation.
+    what the sensor's death did in cross-validation. Sensors stand in for each other, so several deaths together cost
+    at least the rise over the cross-validated cost.
     """
-    rows = sample_rows(len(batch.values), BATCH_ROWS)
+    rows = sample_rows(len(batch.values), PRICED_ROWS)
     values = batch.values[rows]
-    scale = batch.tally.rows / len(values)
-    mended = _mended(batch.values, faults, rows)
+    faults = [replace(fault, rows=fault.rows[rows]) for fault in faults]
+    faults[:MOST_PRICED] = [_with_trusted_change(model, values, fault) for fault in faults[:MOST_PRICED]]
+    mended = _mended(values, faults)
     truth = model.proba(mended, n_jobs=-1)
-    total = expected_cost(model, model.proba(values, n_jobs=-1), truth, scale)
-    if baseline.death_shares is None:
-        return Prices([None] * len(faults), None, total)
+
+    def cost(proba: np.ndarray, among: np.ndarray | slice = slice(None)) -> float:
+        return expected_cost(decide(proba, model.threshold), truth[among], model.costs, batch.tally.rows / len(values))
+
+    total = cost(model.proba(values, n_jobs=-1))
     by_fault: list[float | None] = [None] * len(faults)
-    lost = []
-    for at, fault in enumerate(faults[:PRICED_SENSORS]):
+    if baseline.death_shares is None:
+        return Prices(by_fault, None, total)
+    deaths = []
+    for at, fault in enumerate(faults[:MOST_PRICED]):
         if model.schema.categorical[fault.sensor] and not fault.rows.any():
             continue
-        hit = fault.rows[rows]
-        faulty = mended[hit]
-        faulty[:, fault.sensor] = values[hit, fault.sensor]
-        at_best = expected_cost(model, truth[hit], truth[hit], scale)
-        price = expected_cost(model, model.proba(faulty, n_jobs=-1), truth[hit], scale) - at_best
+        faulty = mended[fault.rows]
+        faulty[:, fault.sensor] = values[fault.rows, fault.sensor]
+        at_best = cost(truth[fault.rows], fault.rows)
+        price = cost(model.proba(faulty, n_jobs=-1), fault.rows) - at_best
         if not fault.change:
-            usual_gaps = baseline.tally.missing[fault.sensor] / baseline.tally.rows
-            new = max(0.0, 1 - usual_gaps / hit.mean()) if fault.kind == MISSING_SHARE and hit.any() else 1
-            lost.append(new * baseline.death_shares[fault.sensor] * at_best)
-            price += lost[-1]
+            deaths.append(_new_share(fault, baseline) * baseline.death_shares[fault.sensor] * at_best)
+            price += deaths[-1]
         by_fault[at] = max(price, 0.0)
-    at_best = expected_cost(model, truth, truth, scale)
     usual = float(model.costs.of(baseline.confusion)) / baseline.confusion.sum() * batch.tally.rows
-    together = max(min(sum(lost), at_best), at_best - usual if len(lost) > 1 else 0)
-    return Prices(by_fault, max(total - at_best, 0) + together, total)
+    together = max(sum(deaths), cost(truth) - usual if len(deaths) > 1 else 0)
+    extra = max(total - cost(truth), 0) + together
+    return Prices(by_fault, extra, max(total, extra))

@@ -97,7 +97,7 @@ class CrossValidator:
         return self._with_deaths(copies, fold)
 
     def _validation(self, fold: int) -> Validation:
-        return validation_rows(self.data, self.folds[fold][1], self.defences, fold, self.seed)
+        return validation_rows(self.data, self.folds, fold, self.defences, self.seed)
 
     def validation(self, fold: int) -> Validation:
         """A fold's held-out rows, and then their damaged copies."""

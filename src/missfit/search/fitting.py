@@ -23,7 +23,7 @@ from missfit.search.calibration import log_loss
 from missfit.search.candidate import Candidate, CandidateStore
 from missfit.search.cross_validator import CrossValidator
 from missfit.search.evaluator import Evaluator, evaluating
-from missfit.search.rehearsal import rehearsed
+from missfit.search.rehearsal import Rehearsal, with_gap_shifts
 from missfit.search.selection import Finalist, Pick, Picker, beats_fixed_answers, blendable, finalists
 from missfit.search.space import Space
 from missfit.search.tuning import StudyPlace, Tuning
@@ -51,6 +51,8 @@ class Search:
     beats_fixed_answers: bool
     study: optuna.Study
     notes: list[str]
+    death_shares: np.ndarray | None
+    """For each of the model's sensors: see `Rehearsal.death_shares`."""
 
 
 def may_ship(config: PipelineConfig, settings: SearchSettings) -> bool:
@@ -155,7 +157,10 @@ def search(
     pick: Pick = winner
     if len(data.codes) > settings.search_rows:
         evaluator, pick = _on_all_rows(data, pick, settings, workers)
-    pick = rehearsed(evaluator, pick, workers)
+    death_shares = None
+    if rehearsal := Rehearsal.of(evaluator, pick, workers):
+        pick = with_gap_shifts(evaluator, pick, rehearsal)
+        death_shares = rehearsal.death_shares(pick.calibration, evaluator.calibrator.objective.costs)
     rows = evaluator.out_of_fold(pick.members, with_gaps=True)
     metrics = evaluator.calibrator.metrics(rows, pick.calibration)
     if settings.min_recall and metrics["cv_recall"] < settings.min_recall - ROUNDING:
@@ -164,6 +169,5 @@ def search(
         raise InputError(f"No threshold gives a recall of {settings.min_recall}{within}: {best}.")
     table = evaluator.calibrator.outcome(rows, pick.calibration).table(rows.weights * ~rows.damaged)
     (model,) = final_models(data, [pick], evaluator, workers)
-    return Search(
-        model, trials, winner, found[0], found[1] if found[1:] else None, metrics, table, useful, tuning.study, notes
-    )
+    blend = found[1] if found[1:] else None
+    return Search(model, trials, winner, found[0], blend, metrics, table, useful, tuning.study, notes, death_shares)

@@ -1,14 +1,17 @@
 """The winner's last step: each sensor's death is rehearsed on held-out rows, and its pull on the odds is undone."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from missfit.data.sampling import thin
+from missfit.metrics.confusion import Costs, expected_cost
+from missfit.metrics.scores import decide
 from missfit.missingness.patterns import column_shares
 from missfit.models.config import PipelineConfig
 from missfit.models.gap_shifts import GapShifts
-from missfit.search.calibration import with_early_exit
+from missfit.search.calibration import Calibration, with_early_exit
 from missfit.search.cross_validator import CrossValidator
 from missfit.search.evaluator import Evaluator
 from missfit.search.selection import Pick, quick_members
@@ -42,34 +45,74 @@ def _scores(validator: CrossValidator, config: PipelineConfig, fold: int, sensor
     return member.log_odds(member.preprocessor(_copies(_sample(validator, fold)[0], sensors)))
 
 
-def _gap_shifts(evaluator: Evaluator, pick: Pick, workers: Workers) -> GapShifts | None:
-    validator = evaluator.validator
-    columns = evaluator.columns(pick.members)
-    shares = column_shares(validator.defences.importance[columns])
-    places = np.argsort(-shares, kind="stable")[:MOST_SENSORS]
-    sensors = columns[places]
-    folds = range(len(validator.folds))
-    with workers.sharing(validator) as pool:
-        scores = list(pool.map(_scores, [(each.config, fold, sensors) for fold in folds for each in pick.members]))
-    probabilities, weights = [], []
-    for fold in folds:
-        values, stands_for = _sample(validator, fold)
-        novelty = evaluator.known_patterns(fold, columns).novelty(np.isnan(_copies(values, sensors))[:, columns])
-        by_member = np.array(scores[fold * len(pick.members) : (fold + 1) * len(pick.members)])
-        proba = pick.calibration.blend.proba(by_member, novelty)
-        probabilities.append(proba.reshape(1 + len(sensors), len(values), -1))
-        weights.append(stands_for * np.where(np.isnan(values[:, sensors].T), OWN_GAPS, 1))
-    proba = np.concatenate(probabilities, axis=1)
-    return GapShifts.of(places, shares[places], proba[0], proba[1:], np.hstack(weights))
+@dataclass(frozen=True)
+class Rehearsal:
+    """Held-out rows as they are, and then once without each of the `sensors`: (1 + sensors) x rows x ..."""
+
+    sensors: np.ndarray
+    """Their places among the sensors that the pick reads."""
+    shares: np.ndarray
+    """What each of those counts for in novelty."""
+    weights: np.ndarray
+    gaps: np.ndarray
+    novelty: np.ndarray
+    proba: np.ndarray
+    """The blend's, before any shift."""
+
+    @classmethod
+    def of(cls, evaluator: Evaluator, pick: Pick, workers: Workers) -> Self | None:
+        """Scored by the fold members of `pick`. None if a row with a gap would get no answer."""
+        if not all(TREATMENTS[each.config.treatment].answers_every_row for each in pick.members):
+            return None
+        validator = evaluator.validator
+        columns = evaluator.columns(pick.members)
+        shares = column_shares(validator.defences.importance[columns])
+        places = np.argsort(-shares, kind="stable")[:MOST_SENSORS]
+        sensors = columns[places]
+        folds = range(len(validator.folds))
+        with workers.sharing(validator) as pool:
+            scores = list(pool.map(_scores, [(each.config, fold, sensors) for fold in folds for each in pick.members]))
+        weights, parts = [], []
+        for fold in folds:
+            values, stands_for = _sample(validator, fold)
+            gaps = np.isnan(_copies(values, sensors))[:, columns]
+            novelty = evaluator.known_patterns(fold, columns).novelty(gaps)
+            by_member = np.array(scores[fold * len(pick.members) : (fold + 1) * len(pick.members)])
+            proba = pick.calibration.blend.proba(by_member, novelty)
+            weights.append(stands_for)
+            parts.append([each.reshape(-1, len(values), *each.shape[1:]) for each in (gaps, novelty, proba)])
+        return cls(places, shares, np.concatenate(weights), *map(np.hstack, zip(*parts, strict=True)))
+
+    def gap_shifts(self) -> GapShifts | None:
+        """What keeps the mean probabilities as they were when a sensor dies."""
+        weights = self.weights * np.where(self.gaps[0][:, self.sensors].T, OWN_GAPS, 1)
+        return GapShifts.of(self.sensors, self.shares[self.sensors], self.proba[0], self.proba[1:], weights)
+
+    def death_shares(self, calibration: Calibration, costs: Costs) -> np.ndarray:
+        """For each sensor, what its death adds to the cost, over the cost that the model then expects.
+
+        The probabilities before the death stand in for the labels, being far less noisy.
+        """
+        proba = list(self.proba)
+        if calibration.gap_shifts:
+            proba = list(map(calibration.gap_shifts, self.proba, self.gaps, self.novelty))
+
+        def cost(deciding: np.ndarray, truth: np.ndarray) -> float:
+            return expected_cost(decide(deciding, calibration.threshold), truth, costs, self.weights)
+
+        usual = cost(proba[0], proba[0])
+        shares = np.zeros(len(self.shares))
+        for sensor, dead in zip(self.sensors, proba[1:], strict=True):
+            shares[sensor] = max(cost(dead, proba[0]) - usual, 0) / (cost(dead, dead) or 1)
+        return shares
 
 
-def rehearsed(evaluator: Evaluator, pick: Pick, workers: Workers) -> Pick:
-    """The pick with its gap shifts, and with the threshold and the early exit chosen anew."""
+def with_gap_shifts(evaluator: Evaluator, pick: Pick, rehearsal: Rehearsal) -> Pick:
+    """The pick with the `rehearsal`'s shifts, and with the threshold and the early exit chosen anew."""
     calibrator = evaluator.calibrator
-    answers = all(TREATMENTS[each.config.treatment].answers_every_row for each in pick.members)
-    if not (evaluator.validator.defences.outage and calibrator.enabled and answers):
+    if not (evaluator.validator.defences.outage and calibrator.enabled):
         return pick
     rows = evaluator.out_of_fold(pick.members, with_gaps=True)
-    calibration = replace(pick.calibration, gap_shifts=_gap_shifts(evaluator, pick, workers), early_exit=None)
+    calibration = replace(pick.calibration, gap_shifts=rehearsal.gap_shifts(), early_exit=None)
     calibration = with_early_exit(calibrator.with_threshold(calibration, rows), rows, quick_members(pick.members))
     return Pick(pick.members, calibration, calibrator.loss(rows, calibration))

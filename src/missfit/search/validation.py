@@ -6,6 +6,7 @@ import numpy as np
 
 from missfit.data.dataset import Dataset
 from missfit.data.sampling import thin
+from missfit.data.splits import Fold
 from missfit.missingness.damage import damage, uneven_cells
 from missfit.missingness.faults import FALSE_SHARE, Falsifier
 from missfit.search.defences import Defences
@@ -39,14 +40,15 @@ def _damaged(kind: int, values: np.ndarray, data: Dataset, defences: Defences, r
     return defences.one_dead(values, rng)
 
 
-def validation_rows(data: Dataset, held: np.ndarray, defences: Defences, fold: int, seed: int) -> Validation:
-    """The rows `held` of `data`, and if the `defences` expect an outage, their copies."""
+def validation_rows(data: Dataset, folds: list[Fold], fold: int, defences: Defences, seed: int) -> Validation:
+    """The rows of `data` that one of the `folds` holds out, and if the `defences` expect an outage, their copies."""
+    held = folds[fold][1]
     rng = np.random.default_rng([seed, fold, 2])
     parts = [(data.values[held], held, np.ones(len(held)), np.full(len(held), UNDAMAGED))]
     for kind, weight in WEIGHTS.items() if defences.outage else ():
-        per_row = DAMAGED_ROWS[kind] / len(data.codes)
-        rows, stands_for = thin(data.codes[held], int(np.ceil(per_row * len(held))), rng)
-        copies = int(np.clip(per_row, 1, MOST_COPIES))
+        wanted = DAMAGED_ROWS[kind] // len(folds)
+        rows, stands_for = thin(data.codes[held], wanted, rng)
+        copies = int(np.clip(wanted // len(held), 1, MOST_COPIES))
         source = np.tile(held[rows], copies)
         values = _damaged(kind, data.values[source], data, defences, rng)
         parts.append((values, source, np.tile(stands_for, copies) * weight / copies, np.full(len(source), kind)))

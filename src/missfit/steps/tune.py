@@ -75,7 +75,8 @@ def tune(step: Step) -> None:
     step.note(f"The winner is {model}.")
     for note in found.notes:
         step.note(note)
-    baseline = baseline_of(model, step.table.training, found.confusion, step.table.split.spec.roles.group, step.workers)
+    group = step.table.split.spec.roles.group
+    baseline = baseline_of(model, step.table.training, found.confusion, group, step.workers, found.death_shares)
     save(ModelBundle(model, baseline), step.folder / "model")
     write_json(_choice(found, objective), step.folder / "choice.json")
     write_csv(as_table(found.trials), step.folder / "trials.csv")
