@@ -2,11 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from tables import boilers, dataset, noise
+from tables import boilers, dataset, labelled, noise, sensors
 
 from missfit import MissfitClassifier
 from missfit.errors import InputError
 from missfit.models.config import PipelineConfig
+from missfit.models.families import FAMILIES
 from missfit.search.candidate import Candidate, CandidateStore
 from missfit.search.evaluator import evaluating
 from missfit.search.fitting import search
@@ -72,26 +73,34 @@ def test_a_named_treatment_is_the_only_one_fitted():
         search(dataset(frame), SearchSettings(treatments="native", classifiers="logistic"), Workers())
 
 
-def rings(rows=400):
-    """Failures lie far from the centre, which suits neighbours and the RBF kernel."""
-    frame = noise(rows)[["s0", "s1", "s2"]]
-    return frame.assign(state=np.where((frame**2).sum(axis=1) > 5, "fail", "ok"))
+def islands(rows=600):
+    """Rows lie in sixty tight clusters, a third of which fail. That suits neighbours."""
+    rng = np.random.default_rng(0)
+    island = rng.integers(60, size=rows)
+    return labelled(sensors(rng.normal(size=(60, 3))[island] + 0.08 * rng.normal(size=(rows, 3))), island % 3 == 0)
 
 
 def members_with_rows(model):
     configs = [member.config for member in model.members]
-    kept = ("knn", "1nn", "nearest", "reduced", "rbf")
-    return [each for each in configs if {each.classifier, each.treatment, *each.hyperparameters.values()} & set(kept)]
+    return [each for each in configs if {each.classifier, each.treatment} & {"knn", "1nn", "nearest", "reduced"}]
 
 
 def test_a_model_holds_training_rows_only_on_request_and_says_when_one_would_have_won():
-    data, settings = dataset(rings()), SearchSettings(trials=8, folds=3)
+    data, settings = dataset(islands(), group="none"), SearchSettings(trials=8, folds=3)
     found = search(data, settings, Workers())
     assert not members_with_rows(found.model)
-    assert {"svm", "knn"} <= {trial.config.classifier for trial in found.trials}
-    assert "svm" in found.notes[0] and "would have won" in found.notes[0]
-    for asked in ({"share_rows": True}, {"classifiers": ("svm", "logistic")}):
+    assert "knn" in {trial.config.classifier for trial in found.trials}
+    assert "knn" in found.notes[0] and "would have won" in found.notes[0]
+    for asked in ({"share_rows": True}, {"classifiers": ("knn", "logistic")}):
         assert members_with_rows(search(data, replace(settings, **asked), Workers()).model)
+
+
+def test_the_rbf_kernel_learns_a_curved_edge_from_landmarks_that_are_no_rows():
+    values = np.random.default_rng(0).normal(size=(150, 8))
+    outer = (values[:, :2] ** 2).sum(axis=1) > 2
+    svm = FAMILIES["svm"].build(seed=0, kernel="rbf", c=30.0, gamma=0.5).fit(values, outer)
+    assert (svm.predict(values) == outer).mean() > 0.9
+    assert np.linalg.norm(svm.landmarks_[:, None] - values, axis=2).min() > 0.5
 
 
 def test_the_study_records_what_was_fitted():

@@ -17,6 +17,11 @@ _INNER_EDGES = (np.arange(COUNT, dtype=np.uint16) << DROPPED_BITS).view(np.float
 _INFINITE = int(np.flatnonzero(np.isinf(_INNER_EDGES))[0])
 ASCENDING = np.r_[COUNT // 2 + np.arange(_INFINITE, -1, -1), np.arange(_INFINITE + 1)]
 """The bins that hold numbers, in the numbers' order. The others hold gaps."""
+_DROPPED_OF_SINGLE = DROPPED_BITS + 13
+with np.errstate(all="ignore"):
+    _SINGLES = (np.arange(2 ** (32 - _DROPPED_OF_SINGLE), dtype=np.uint32) << _DROPPED_OF_SINGLE).view(np.float32)
+    _BIN_OF_SINGLE = (_SINGLES.astype(np.float16).view(np.uint16) >> DROPPED_BITS).astype(np.intp)
+"""By the leading bits of a single-precision float, which has 13 more of mantissa. Converting would take longer."""
 LARGEST = _INNER_EDGES[_INFINITE - 1]
 LARGE_READING = 16
 """What a column's large readings are scaled to. Bins then reach 4,000 times as far."""
@@ -44,8 +49,9 @@ class Bins:
         with np.errstate(over="ignore"):
             scaled = values.astype(np.float32, copy=False) - self.origin
             scaled *= self.factor
-            halves = scaled.astype(np.float16)
-        return (halves.view(np.uint16) >> DROPPED_BITS) + np.arange(0, COUNT * len(self.origin), COUNT)
+        places = _BIN_OF_SINGLE.take(scaled.view(np.uint32) >> _DROPPED_OF_SINGLE)
+        places += np.arange(0, COUNT * len(self.origin), COUNT)
+        return places
 
     def counts(self, values: np.ndarray) -> np.ndarray:
         """Columns x ASCENDING: how many of `values` (rows x columns) each bin holds."""

@@ -43,7 +43,7 @@ class PipelineConfig:
     @property
     def parts_with_rows(self) -> list[str]:
         """The names of its classifier and treatment, if they keep whole training rows once fitted."""
-        parts = [self.classifier] if FAMILIES[self.classifier].holds_rows(self.hyperparameters) else []
+        parts = [self.classifier] if FAMILIES[self.classifier].holds_rows else []
         return [*parts, self.treatment] if TREATMENTS[self.treatment].holds_rows else parts
 
     def params(self) -> dict[str, Any]:

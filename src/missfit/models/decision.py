@@ -91,7 +91,12 @@ class DecisionModel:
     def _believing(self, values: np.ndarray) -> np.ndarray:
         if not len(values):
             return np.empty((0, len(self.labels.names)))
-        novelty = self.known.novelty(np.isnan(values))
+        gaps = np.isnan(values)
+        novelty = self.known.novelty(gaps)
+        proba = self._unshifted(values, novelty)
+        return self.gap_shifts(proba, gaps, novelty) if self.gap_shifts else proba
+
+    def _unshifted(self, values: np.ndarray, novelty: np.ndarray) -> np.ndarray:
         if self.early_exit is None:
             return self._blended(values, novelty, {})
         lead = self.members[self.early_exit.member]
@@ -114,8 +119,7 @@ class DecisionModel:
                 if (key := member.config.preprocessing) not in prepared:
                     prepared[key] = member.preprocessor(values)
                 scores[at, counts] = member.log_odds(prepared[key] if counts.all() else prepared[key][counts])
-        proba = self.blend.proba(scores, novelty)
-        return self.gap_shifts(proba, np.isnan(values), novelty) if self.gap_shifts else proba
+        return self.blend.proba(scores, novelty)
 
     def _answer_columns(self, values: np.ndarray) -> tuple[np.ndarray, ...]:
         checked = self.checked(values)

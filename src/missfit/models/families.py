@@ -53,8 +53,8 @@ class Family:
     slow_to_score: bool = False
     slow_to_fit: bool = False
     """A slow one joins a blend, or trains on masked copies, only on small tables."""
-    holds_rows: Callable[[Mapping[str, Any]], bool] = lambda hyperparameters: False
-    """Whether, with these hyperparameters, the fitted classifier contains whole training rows."""
+    holds_rows: bool = False
+    """Whether the fitted classifier contains whole training rows."""
     libraries: tuple[str, ...] = ()
     """What a served model with this classifier needs installed, beyond what every model needs."""
 
@@ -71,14 +71,13 @@ FAMILIES = {
         most_rows=200_000,
     ),
     "svm": Family(
-        SupportVectors,
+        lambda **chosen: SupportVectors(drawn_landmarks=True, **chosen),
         {
             "kernel": Choice("linear", ("linear", "rbf")),
             "c": Range(1.0, 0.03, 30.0),
             "gamma": Range(0.3, 0.05, 2.0, only_with=("kernel", "rbf")),
         },
         most_rows=50_000,
-        holds_rows=lambda hyperparameters: hyperparameters.get("kernel") == "rbf",
     ),
     "knn": Family(
         lambda seed, k, sharpness: NeighbourVote(k, sharpness),
@@ -86,7 +85,7 @@ FAMILIES = {
         takes_gaps=True,
         most_rows=2_000,
         slow_to_score=True,
-        holds_rows=lambda hyperparameters: True,
+        holds_rows=True,
     ),
     "xgboost": Family(
         BoostedTrees,
@@ -127,7 +126,7 @@ FAMILIES = {
         in_grid=False,
         in_search=False,
         slow_to_score=True,
-        holds_rows=lambda hyperparameters: True,
+        holds_rows=True,
     ),
     "bayesnet": Family(lambda seed: BayesNet(), takes_gaps=True, needs_scaling=False, in_grid=False, in_search=False),
 }

@@ -57,5 +57,10 @@ class GapShifts:
 
     def __call__(self, proba: np.ndarray, gaps: np.ndarray, novelty: np.ndarray) -> np.ndarray:
         """`proba` (rows x classes), shifted for rows with this `novelty` and the mask `gaps` (rows x all sensors)."""
-        strength = gaps[:, self.sensors] * np.clip(1 - (novelty[:, None] - self.novelties) / self.fade, 0, 1)
-        return _shifted(proba, np.einsum("rs,sc->rc", strength, self.shifts))
+        gaps = gaps.take(self.sensors, axis=1)
+        if not len(rows := np.flatnonzero(gaps.any(axis=1))):
+            return proba
+        strength = gaps[rows] * np.clip(1 - (novelty[rows, None] - self.novelties) / self.fade, 0, 1)
+        result = proba.copy()
+        result[rows] = _shifted(proba[rows], strength @ self.shifts)
+        return result

@@ -6,8 +6,18 @@ import numpy as np
 from sklearn.kernel_approximation import Nystroem
 from sklearn.svm import LinearSVC
 
+from missfit.data.sampling import sample_rows
 from missfit.treatments.base import Classifier, margin_shares
 from missfit.treatments.matrix import Rows
+
+GAUSSIAN_ROWS = 5_000
+
+
+def _drawn_like(values: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """So many points from the Gaussian with the mean and covariance of `values` (rows x columns)."""
+    values = values[sample_rows(len(values), GAUSSIAN_ROWS)]
+    mean = values.mean(axis=0)
+    return mean + np.random.default_rng(seed).normal(size=(count, len(values))) @ (values - mean) / np.sqrt(len(values))
 
 
 @dataclass(repr=False, eq=False)
@@ -20,6 +30,8 @@ class SupportVectors(Classifier):
     seed: int = 0
     most_landmarks: int = 200
     tolerance: float = 1e-3
+    drawn_landmarks: bool = False
+    """Whether the kernel's landmarks are drawn from a Gaussian like the rows, so that the model holds no row."""
 
     def machine(self, width: int) -> LinearSVC:
         """scikit-learn's linear machine with these settings, unfitted, for a table of `width` columns."""
@@ -42,7 +54,7 @@ class SupportVectors(Classifier):
         else:
             count = min(self.most_landmarks, len(values))
             mapping = Nystroem(gamma=self.gamma / values.shape[1], n_components=count, random_state=self.seed)
-            mapping.fit(values)
+            mapping.fit(_drawn_like(values, count, self.seed) if self.drawn_landmarks else values)
             self.landmarks_, rotation = mapping.components_, mapping.normalization_.T
             # The map's rotation is folded into the weights, so scoring skips it.
             self.weights_ = rotation @ machine.fit(self._likeness(values) @ rotation, codes, rows.weights).coef_.T

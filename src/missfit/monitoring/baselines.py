@@ -47,7 +47,7 @@ def baseline_of(
 ) -> Baseline:
     """The baseline of `model` on its `training` rows.
 
-    `confusion` and `death_shares` are its own, out of fold, and `group` the column that names machines, if there is one.
+    `confusion` and `death_shares` are its own, out of fold. `group` is the column that names machines, if any does.
     """
     data = training.select(model.schema.names)
     sample = data.values[sample_rows(len(data.codes), BASELINE_ROWS)]

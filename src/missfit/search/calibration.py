@@ -11,7 +11,7 @@ from missfit.models.blend import Blend, fit_blend
 from missfit.models.early_exit import EarlyExit
 from missfit.models.gap_shifts import GapShifts
 from missfit.search.out_of_fold import OutOfFold
-from missfit.search.validation import FALSE, LOST, ONE_DEAD, UNDAMAGED, WEIGHTS
+from missfit.search.validation import FALSE, LOST, ONE_DEAD, WEIGHTS
 
 ALONE_SHRINKAGE = 1.0
 """How hard a lone member's slope is drawn toward 1."""
@@ -31,16 +31,21 @@ class Calibration:
     early_exit: EarlyExit | None = None
     gap_shifts: GapShifts | None = None
 
+    def unshifted(self, scores: np.ndarray, novelty: np.ndarray) -> np.ndarray:
+        """Rows x classes before any gap shift, from `scores` (members x rows x (classes - 1)) and `novelty`."""
+        proba = self.blend.proba(scores, novelty)
+        if self.early_exit:
+            lead = scores[self.early_exit.member, :, 0]
+            cleared = self.early_exit.clears(lead, novelty)
+            proba[cleared] = self.early_exit.proba(lead[cleared])
+        return proba
+
     def proba(self, rows: OutOfFold) -> np.ndarray:
         """The probabilities of these rows: rows x classes."""
-        proba = self.blend.proba(rows.by_member, rows.novelty)
+        proba = self.unshifted(rows.by_member, rows.novelty)
         if self.gap_shifts:
             assert rows.gaps is not None
             proba = self.gap_shifts(proba, rows.gaps, rows.novelty)
-        if self.early_exit:
-            lead = rows.scores[:, self.early_exit.member, 0]
-            cleared = self.early_exit.clears(lead, rows.novelty)
-            proba[cleared] = self.early_exit.proba(lead[cleared])
         return proba
 
 
@@ -55,7 +60,7 @@ def with_early_exit(calibration: Calibration, rows: OutOfFold, quick: list[int])
     if not quick or rows.scores.shape[1] == 1 or rows.scores.shape[2] > 1:
         return calibration
     lead = max(quick, key=lambda member: calibration.blend.weights[0, member])
-    rows = rows.take(np.isin(rows.damage, (UNDAMAGED, ONE_DEAD)))
+    rows = rows.take(~rows.damaged)
     found = EarlyExit.of(lead, rows.scores[:, lead, 0], rows.novelty, calibration.proba(rows), calibration.threshold)
     return replace(calibration, early_exit=found)
 

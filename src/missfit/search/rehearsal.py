@@ -11,10 +11,10 @@ from missfit.metrics.scores import decide
 from missfit.missingness.patterns import column_shares
 from missfit.models.config import PipelineConfig
 from missfit.models.gap_shifts import GapShifts
-from missfit.search.calibration import Calibration, with_early_exit
+from missfit.search.calibration import Calibration
 from missfit.search.cross_validator import CrossValidator
 from missfit.search.evaluator import Evaluator
-from missfit.search.selection import Pick, quick_members
+from missfit.search.selection import Pick
 from missfit.search.workers import Workers
 from missfit.treatments import TREATMENTS
 
@@ -57,7 +57,7 @@ class Rehearsal:
     gaps: np.ndarray
     novelty: np.ndarray
     proba: np.ndarray
-    """The blend's, before any shift."""
+    """Before any shift."""
 
     @classmethod
     def of(cls, evaluator: Evaluator, pick: Pick, workers: Workers) -> Self | None:
@@ -78,7 +78,7 @@ class Rehearsal:
             gaps = np.isnan(_copies(values, sensors))[:, columns]
             novelty = evaluator.known_patterns(fold, columns).novelty(gaps)
             by_member = np.array(scores[fold * len(pick.members) : (fold + 1) * len(pick.members)])
-            proba = pick.calibration.blend.proba(by_member, novelty)
+            proba = pick.calibration.unshifted(by_member, novelty)
             weights.append(stands_for)
             parts.append([each.reshape(-1, len(values), *each.shape[1:]) for each in (gaps, novelty, proba)])
         return cls(places, shares, np.concatenate(weights), *map(np.hstack, zip(*parts, strict=True)))
@@ -108,11 +108,11 @@ class Rehearsal:
 
 
 def with_gap_shifts(evaluator: Evaluator, pick: Pick, rehearsal: Rehearsal) -> Pick:
-    """The pick with the `rehearsal`'s shifts, and with the threshold and the early exit chosen anew."""
+    """The pick with the `rehearsal`'s shifts, and with the threshold chosen anew."""
     calibrator = evaluator.calibrator
     if not (evaluator.validator.defences.outage and calibrator.enabled):
         return pick
     rows = evaluator.out_of_fold(pick.members, with_gaps=True)
-    calibration = replace(pick.calibration, gap_shifts=rehearsal.gap_shifts(), early_exit=None)
-    calibration = with_early_exit(calibrator.with_threshold(calibration, rows), rows, quick_members(pick.members))
+    calibration = replace(pick.calibration, gap_shifts=rehearsal.gap_shifts())
+    calibration = calibrator.with_threshold(calibration, rows)
     return Pick(pick.members, calibration, calibrator.loss(rows, calibration))

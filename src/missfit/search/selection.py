@@ -50,10 +50,8 @@ def _kind(candidate: Candidate) -> tuple[str, bool, bool]:
     return candidate.config.classifier, candidate.config.masked, candidate.config.cross_checks
 
 
-def quick_members(members: Sequence[Candidate]) -> list[int]:
-    """The places of the `members` that could lead an early exit, since they take the readings as they are."""
-    configs = [each.config for each in members]
-    return [at for at, each in enumerate(configs) if TREATMENTS[each.treatment].passes_gaps and each.scaling == "none"]
+def _is_quick(candidate: Candidate) -> bool:
+    return TREATMENTS[candidate.config.treatment].passes_gaps and candidate.config.scaling == "none"
 
 
 class Picker:
@@ -82,7 +80,8 @@ class Picker:
         """These very candidates, calibrated and blended."""
         rows, calibrator = self._rows(members), self._evaluator.calibrator
         alone = [self._alone(each).calibration for each in members] if len(members) > 1 else None
-        calibration = with_early_exit(calibrator.fit(rows, alone), rows, quick_members(members))
+        quick = [at for at, each in enumerate(members) if _is_quick(each)]
+        calibration = with_early_exit(calibrator.fit(rows, alone), rows, quick)
         return Pick(tuple(members), calibration, calibrator.loss(rows, calibration))
 
     def single(self, candidates: Sequence[Candidate]) -> Pick:
