@@ -82,17 +82,18 @@ class DecisionModel:
 
     def proba(self, values: np.ndarray, n_jobs: int | None = 1) -> np.ndarray:
         """Rows x classes for encoded `values` (rows x sensors), on `n_jobs` threads. NaN where there is no answer."""
-        return np.concatenate(_in_chunks(lambda part: self._believing(self.checked(part).values), values, n_jobs))
+        return np.concatenate(_in_chunks(lambda part: self._of_checked(self.checked(part)), values, n_jobs))
 
     def unchecked_proba(self, values: np.ndarray) -> np.ndarray:
         """As `proba`, but every reading is believed."""
-        return np.concatenate(_in_chunks(self._believing, values, 1))
+        return np.concatenate(_in_chunks(lambda part: self._of_checked(Checked.trusting(part)), values, 1))
 
-    def _believing(self, values: np.ndarray) -> np.ndarray:
+    def _of_checked(self, checked: Checked) -> np.ndarray:
+        values = checked.values
         if not len(values):
             return np.empty((0, len(self.labels.names)))
         gaps = np.isnan(values)
-        novelty = self.known.novelty(gaps)
+        novelty = np.maximum(self.known.novelty(gaps), checked.doubt)
         proba = self._unshifted(values, novelty)
         return self.gap_shifts(proba, gaps, novelty) if self.gap_shifts else proba
 
@@ -124,12 +125,12 @@ class DecisionModel:
     def _answer_columns(self, values: np.ndarray) -> tuple[np.ndarray, ...]:
         checked = self.checked(values)
         suspected = np.flatnonzero(checked.suspect.any(axis=1))
-        # Rows with a suspect are also scored as they came, to see whether setting it aside changed the decision.
-        both = np.vstack([checked.values, values[suspected]]) if len(suspected) else values
-        proba, believing = np.split(self._believing(both), [len(values)])
+        proba = self._of_checked(checked)
         decided = decide(proba, self.threshold)
         changed = np.zeros(len(values), bool)
-        changed[suspected] = decide(believing, self.threshold) != decided[suspected]
+        changed[suspected] = (
+            decide(self._of_checked(Checked.trusting(values[suspected])), self.threshold) != decided[suspected]
+        )
         names = np.array(self.schema.names, object)
         suspects = np.full(len(values), "", object)
         suspects[suspected] = [BETWEEN_NAMES.join(names[row]) for row in checked.suspect[suspected]]

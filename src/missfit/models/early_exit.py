@@ -12,6 +12,8 @@ from missfit.missingness.patterns import FAMILIAR
 
 MARGIN, HIGHEST_THRESHOLD = 3.0, 0.1
 """Cleared rows have odds so many times under the threshold's. A higher threshold than this counts as this."""
+STRAYS = 0.01
+"""The share of the rows over that margin which may be cleared all the same, so that one cannot spoil the exit."""
 FEWEST_CLEARED, ROWS_PER_CLEARED = 500, 3
 """An exit is worth having if it clears so many rows, and one familiar row in so many."""
 
@@ -20,7 +22,8 @@ FEWEST_CLEARED, ROWS_PER_CLEARED = 500, 3
 class EarlyExit:
     """One quick member answers alone where the gaps are familiar and its score is under `level`.
 
-    The level lies below every out-of-fold row to which the whole blend gave even a third of the threshold's odds.
+    The level lies below every out-of-fold row that the whole blend flagged, and below nearly all of those to which it
+    gave even a third of the threshold's odds.
     """
 
     member: int
@@ -41,7 +44,9 @@ class EarlyExit:
         scores = scores[familiar]
         blended = log_odds(proba[familiar, 1])
         ceiling = logit(min(threshold, HIGHEST_THRESHOLD)) - np.log(MARGIN)
-        level = scores[blended >= ceiling].min(initial=np.inf)
+        if not len(near := scores[blended >= ceiling]):
+            return None
+        level = scores[blended >= ceiling + np.log(MARGIN)].min(initial=np.quantile(near, STRAYS, method="lower"))
         cleared = scores < level
         if (
             cleared.sum() < max(FEWEST_CLEARED, len(scores) / ROWS_PER_CLEARED)

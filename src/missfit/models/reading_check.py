@@ -23,6 +23,10 @@ RANGE_SHARE = 1 / 3
 """So much of the first goes to readings that are false by their range alone."""
 LEAST_RANGE_BAR, LEAST_BAR = 7.0, 4.0
 """However tidy the held-out rows are, less evidence than this sets nothing aside."""
+DOUBTED_ROWS = (0.03, 0.005)
+"""The shares of sound held-out rows that are doubted at all, and fully."""
+FULL_DOUBT = 0.1
+"""The novelty that a fully doubted row has at least."""
 ROUNDS = 6
 MARGIN = 1.0
 """In a row with a false reading, the log-odds from which a further one is set aside."""
@@ -30,19 +34,21 @@ MARGIN = 1.0
 
 @dataclass(frozen=True)
 class Checked:
-    """Rows after the check. Each array is rows x sensors."""
+    """Rows after the check. The masks are rows x sensors."""
 
     values: np.ndarray
     """With a gap for each reading that is set aside."""
     suspect: np.ndarray
     extreme: np.ndarray
     """Readings beyond all training that are believed, since they lie near enough on the side that means failure."""
+    doubt: np.ndarray
+    """For each row, the least novelty that it gets. Its readings may be at odds though none can be singled out."""
 
     @classmethod
     def trusting(cls, values: np.ndarray) -> Checked:
         """The `values` as they are."""
         nothing = np.zeros(values.shape, bool)
-        return cls(values, nothing, nothing)
+        return cls(values, nothing, nothing, np.zeros(len(values)))
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,8 @@ class Bars:
 
     range: float = np.inf
     together: float = np.inf
+    doubt: tuple[float, float] = (np.inf, np.inf)
+    """The sums of a row's evidence at which doubt begins, and is full."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +76,7 @@ class ReadingCheck:
     bars: Bars = Bars()
     rounds: int = ROUNDS
     margin: float = MARGIN
+    full_doubt: float = FULL_DOUBT
 
     @classmethod
     def of(
@@ -103,11 +112,14 @@ class ReadingCheck:
             scores[false[:, self.compared]] = np.nan
         return false, stored, scores
 
-    def _strongest(self, stored: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        compared = (STEP * stored[:, self.compared] + self.agreement(scores)).max(axis=1)
-        if len(self.compared) == len(self.columns):
-            return compared
-        return np.maximum(compared, STEP * np.delete(stored, self.compared, axis=1).max(axis=1))
+    def _row_evidence(self, stored: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """In each row, the strongest evidence against one reading, and the sum of that against the compared ones."""
+        evidence = self.agreement(scores)
+        evidence += STEP * stored[:, self.compared]
+        strongest = evidence.max(axis=1)
+        if len(self.compared) < len(self.columns):
+            strongest = np.maximum(strongest, STEP * np.delete(stored, self.compared, axis=1).max(axis=1))
+        return strongest, np.maximum(evidence, 0, out=evidence).sum(axis=1)
 
     def _worst_first(self, stored: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """The false readings in rows that have at least one.
@@ -133,10 +145,12 @@ class ReadingCheck:
     def __call__(self, values: np.ndarray) -> Checked:
         """The encoded `values` (rows x sensors), checked. What is false by range alone is from then on just a gap."""
         false, stored, scores = self._by_range(values)
-        if (rows := self._strongest(stored, scores) > self.bars.together).any():
+        strongest, total = self._row_evidence(stored, scores)
+        if (rows := strongest > self.bars.together).any():
             false[rows] |= self._worst_first(stored[rows], scores[rows])
         suspect, extreme = (self._widened(mask, values.shape[1]) for mask in (false, stored == EXTREME))
-        return Checked(np.where(suspect, np.nan, values) if false.any() else values, suspect, extreme)
+        doubt = np.interp(total, self.bars.doubt, (0, self.full_doubt), left=0)
+        return Checked(np.where(suspect, np.nan, values) if false.any() else values, suspect, extreme, doubt)
 
     def _widened(self, mask: np.ndarray, width: int) -> np.ndarray:
         if mask.shape[1] == width:
@@ -152,10 +166,11 @@ def validated_bars(held_out: Sequence[tuple[ReadingCheck, np.ndarray, np.ndarray
     by_range = np.concatenate([STEP * check._by_range(values)[1].max(axis=1) for check, values, _ in held_out])
     bars = Bars(max(_passed_by(by_range, RANGE_SHARE * SUSPECT_ROWS), LEAST_RANGE_BAR))
     checks = [(replace(check, bars=bars), values) for check, values, _ in held_out]
-    strongest = np.concatenate([check._strongest(*check._by_range(values)[1:]) for check, values in checks])
+    strongest, total = np.hstack([check._row_evidence(*check._by_range(values)[1:]) for check, values in checks])
     failures = strongest[np.concatenate([failing for *_, failing in held_out])]
     together = max(_passed_by(strongest, SUSPECT_ROWS), _passed_by(failures, SUSPECT_FAILURES), LEAST_BAR)
-    return replace(bars, together=together)
+    begins, full = (_passed_by(total, share) for share in DOUBTED_ROWS)
+    return replace(bars, together=together, doubt=(begins, max(full, begins + LEAST_BAR)))
 
 
 def _passed_by(evidence: np.ndarray, share: float) -> float:

@@ -17,6 +17,8 @@ ALONE_SHRINKAGE = 1.0
 """How hard a lone member's slope is drawn toward 1."""
 BLEND_SHRINKAGE = 10.0
 """How hard a blend's weights are drawn toward equal. With few failures, free weights would chase noise."""
+SLIGHT_WEIGHT = 0.04
+"""As a share of all members' weight."""
 LEAST_PROBABILITY = 1e-9
 DAMAGE_NAMES = {LOST: "outage", FALSE: "false", ONE_DEAD: "one_dead"}
 """How the metrics on each kind of copy begin."""
@@ -55,14 +57,28 @@ def log_loss(rows: OutOfFold, proba: np.ndarray) -> float:
     return float(np.average(-np.log(np.maximum(chances, LEAST_PROBABILITY)), weights=rows.weights))
 
 
+def _without_slight_weights(blend: Blend) -> Blend:
+    """On familiar rows, a member that hardly counts is not worth the time to score it. The others take its weight."""
+    weights = blend.weights.copy()
+    familiar = weights[0]
+    total = familiar.sum()
+    familiar[familiar < SLIGHT_WEIGHT * total] = 0
+    familiar *= total / familiar.sum() if familiar.any() else 1
+    return replace(blend, weights=weights)
+
+
 def with_early_exit(calibration: Calibration, rows: OutOfFold, quick: list[int]) -> Calibration:
-    """The calibration, with an exit led by the weightiest of the `quick` members if one is worth having."""
+    """The calibration, with the exit that clears most rows among those of the `quick` members, if any is worth it."""
     if not quick or rows.scores.shape[1] == 1 or rows.scores.shape[2] > 1:
         return calibration
-    lead = max(quick, key=lambda member: calibration.blend.weights[0, member])
     rows = rows.take(~rows.damaged)
-    found = EarlyExit.of(lead, rows.scores[:, lead, 0], rows.novelty, calibration.proba(rows), calibration.threshold)
-    return replace(calibration, early_exit=found)
+    proba = calibration.proba(rows)
+    exits = [EarlyExit.of(lead, rows.scores[:, lead, 0], rows.novelty, proba, calibration.threshold) for lead in quick]
+
+    def cleared(found: EarlyExit) -> int:
+        return int(found.clears(rows.scores[:, found.member, 0], rows.novelty).sum())
+
+    return replace(calibration, early_exit=max(filter(None, exits), key=cleared, default=None))
 
 
 @dataclass(frozen=True)
@@ -84,6 +100,8 @@ class Calibrator:
         if not np.isnan(rows.scores).all():
             shrinkage = BLEND_SHRINKAGE if alone else ALONE_SHRINKAGE
             blend = fit_blend(rows.by_member, rows.novelty, rows.codes, rows.weights, blend, shrinkage)
+        if alone:
+            blend = _without_slight_weights(blend)
         if not rows.damaged.any():  # then nothing tells the knots apart
             first = np.zeros(len(blend.knots), int)
             blend = Blend(blend.weights[first], blend.bias[first])

@@ -11,7 +11,7 @@ from missfit.data.sampling import sample_rows
 from missfit.data.splits import Fold
 from missfit.missingness.deaths import Deaths
 from missfit.missingness.patterns import column_shares
-from missfit.models.reading_check import Bars, ReadingCheck, validated_bars
+from missfit.models.reading_check import Bars, Checked, ReadingCheck, validated_bars
 from missfit.search.pilot import Pilot
 from missfit.settings import GridSettings
 from missfit.treatments import TREATMENTS
@@ -93,17 +93,15 @@ class Defences:
         dead = rng.choice(values.shape[1], len(values), p=column_shares(self.importance))
         return np.where(np.arange(values.shape[1]) == dead[:, None], np.nan, values)
 
+    def checked(self, values: np.ndarray, fold: int) -> Checked:
+        """`values` (rows x sensors), as the fold's check leaves them."""
+        check = self.checks[fold] if self.checks else None
+        return check(values) if check else Checked.trusting(values)
+
     def misread(self, values: np.ndarray, false: np.ndarray, fold: int) -> np.ndarray:
         """What the fold's check leaves of the `false` copies of `values`, for a classifier to learn from.
 
         A false reading that passes for a failing machine's extreme is blanked too, or such extremes would be doubted.
         """
-        if not (self.checks and (check := self.checks[fold])):
-            return false
-        checked = check(false)
+        checked = self.checked(false, fold)
         return np.where(checked.extreme & (false != values), np.nan, checked.values)
-
-    def checked(self, values: np.ndarray, fold: int) -> np.ndarray:
-        """`values` (rows x sensors), with a gap for each reading that the fold's check sets aside."""
-        check = self.checks[fold] if self.checks else None
-        return check(values).values if check else values

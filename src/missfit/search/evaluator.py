@@ -56,6 +56,7 @@ class Evaluator:
         novelty = np.zeros(len(source))
         if self.validator.defences.outage and len(columns):
             novelty = self.known_patterns(fold, columns).novelty(np.isnan(rows.values).take(columns, axis=1))
+            novelty = np.maximum(novelty, rows.doubt)
         weights = data.table_weights[source] * rows.weights
         folds = np.full(len(source), fold)
         return source, data.codes[source], weights, folds, rows.damage, novelty, np.zeros(len(source))

@@ -25,6 +25,7 @@ class Validation:
     """One fold's rows, as the fold's check leaves them. Every field has one entry a row."""
 
     values: np.ndarray
+    doubt: np.ndarray
     source: np.ndarray
     """The row of the table that it is, or is a copy of."""
     weights: np.ndarray
@@ -53,4 +54,5 @@ def validation_rows(data: Dataset, folds: list[Fold], fold: int, defences: Defen
         values = _damaged(kind, data.values[source], data, defences, rng)
         parts.append((values, source, np.tile(stands_for, copies) * weight / copies, np.full(len(source), kind)))
     values, *others = map(np.concatenate, zip(*parts, strict=True))
-    return Validation(defences.checked(values, fold), *others)
+    checked = defences.checked(values, fold)
+    return Validation(checked.values, checked.doubt, *others)
