@@ -106,6 +106,16 @@ def test_a_number_that_training_often_showed_is_a_reading_though_loggers_use_it_
     assert check(np.full((1, 2), 65535, np.float32)).suspect.tolist() == [[False, True]]
 
 
+def test_a_zero_that_only_failures_showed_is_believed_however_rare():
+    frame = engines(30_000)
+    failing = (frame.pop("state") == "fail").to_numpy()
+    frame.loc[np.flatnonzero(failing)[-3:], "speed"] = 0
+    values = frame.to_numpy(np.float32)
+    check = ReadingCheck.of(values, failing, np.ones(7, bool), np.ones(7), Bars(7, 4))
+    assert not check(HEALTHY.assign(speed=0).to_numpy(np.float32)).suspect[:, 4].any()
+    assert check(HEALTHY.assign(torque=0).to_numpy(np.float32)).suspect[:, 3].all()
+
+
 COLUMNS = {
     "huge": lambda rng, n: rng.choice([-3e38, 0, 3e38], n),
     "tiny": lambda rng, n: rng.normal(size=n) * 1e-42,

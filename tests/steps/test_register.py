@@ -1,9 +1,10 @@
+import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from tables import boilers, saved
+from tables import boilers, engines, saved
 
 from missfit.data.dataset import read_split
 from missfit.promotion import rule as promotion
@@ -83,8 +84,9 @@ def contest(tmp_path_factory):
         model = search(split.spec.training(split.train), settings, Workers()).model
         return promotion.Entrant(model, Fingerprints.of(split.train, split.spec.roles)), split, settings
 
-    def rule(challenger, champion):
+    def rule(challenger, champion, altered=lambda model: model):
         ours, split, settings = entrant(challenger[0], **challenger[1])
+        ours = replace(ours, model=altered(ours.model))
         # `ignore` only shapes the two models here. Passed on, it would take those columns from the champion too.
         settings = replace(settings, ignore=())
         return promotion.rule(ours, entrant(champion[0], **champion[1])[0], split, settings)
@@ -104,3 +106,15 @@ def test_a_better_model_that_breaks_under_outage_is_not_promoted(contest):
     frame = pd.concat([pd.DataFrame(spares), frame], axis=1)
     ruling = contest((frame, {"ignore": list(spares), "outage": 0}), (frame, {"ignore": ["pressure"]}))
     assert not ruling.promote and "over 5% worse" in ruling.reason
+
+
+def test_a_better_model_that_believes_false_readings_is_not_promoted(contest):
+    frame = engines(6000).drop(columns=["oil"])
+    frame["state"] = np.where(frame["fuel"] + np.random.default_rng(1).normal(0, 0.3, 6000) > 44, "fail", "ok")
+
+    def credulous(model):
+        return replace(model, check=None)
+
+    ruling = contest((frame, {}), (frame, {"ignore": ["fuel"]}), credulous)
+    assert not ruling.promote and re.search("Under false readings it is [^,]*, over 5% worse", ruling.reason)
+    assert contest((frame, {}), (frame, {"ignore": ["fuel"]})).promote

@@ -56,6 +56,18 @@ def test_the_outputs_hold_what_the_design_promises(finished):
     assert "'=1+1" in (finished / "out/ir_check.csv").read_text(encoding="utf-8")
 
 
+def test_false_readings_are_in_the_outage_test_the_report_the_terminal_and_the_card(finished):
+    summary = read(finished / "out/summary.json")
+    (false,) = (row["cost"] for row in summary["outage"] if (row["kind"], row["percent"]) == ("false", 10))
+    assert summary["test"]["cost"] < false < summary["baselines"]["flag all"]["cost"]
+    assert [row["fault"] for row in summary["false_readings"]] == ["zero", "stuck", "marker", "unit", "offset"]
+    page = (finished / "out/report.html").read_text(encoding="utf-8")
+    assert f"<b>{round(false)}</b>cost with 10% of readings false" in page and 'id="faults"' in page
+    assert re.search(rf"10% of readings false +{round(false)} ", finished.result.out)
+    card = finished.client.get_model_version("train-state", "1").description
+    assert f"{round(false)} with 10% of readings false" in card
+
+
 def test_the_terminal_ends_with_the_result_and_the_next_commands(finished):
     out = finished.result.out
     assert "The positive label is 'fail'" in out

@@ -17,8 +17,8 @@ from missfit.models.bins import ASCENDING, COUNT, Bins, as_table
 STEP = 0.25
 """Evidence is stored as int8, in steps of this size, which therefore never changes."""
 MOST_EVIDENCE = 30.0
-NO_READING, EXTREME = -127, -128
-"""The stored evidence of a gap, and of a reading that is beyond all training but must be believed."""
+NO_EVIDENCE, EXTREME = -127, -128
+"""What is stored for a gap or a reading that is always believed, and for one that is so though beyond all training."""
 BAND = 0.3
 """Bins are pooled in bands this wide, in normal scores."""
 OUTERMOST = 3
@@ -88,24 +88,25 @@ def _within_range(values: np.ndarray, columns: _Columns, bins: Bins, true: np.nd
 def _beyond_range(values: np.ndarray, columns: _Columns, readings: np.ndarray) -> np.ndarray:
     """Columns x bins: by how many tail lengths a reading is over the highest, or under the lowest or smallest."""
     shortest = SHORTEST_TAIL * columns.deviation
-    over = (readings - columns.highest) / np.maximum(
-        (columns.highest - columns.from_top(TAIL)) / np.log(TAIL), shortest
-    )
-    under = (columns.lowest - readings) / np.maximum(
-        (columns.from_bottom(TAIL) - columns.lowest) / np.log(TAIL), shortest
-    )
+    high_tail = np.maximum((columns.highest - columns.from_top(TAIL)) / np.log(TAIL), shortest)
+    low_tail = np.maximum((columns.from_bottom(TAIL) - columns.lowest) / np.log(TAIL), shortest)
+    beyond = np.maximum((readings - columns.highest) / high_tail, (columns.lowest - readings) / low_tail)
     sizes = _Columns(np.where(values == 0, np.nan, np.abs(values)))
     length = np.maximum(np.log(sizes.from_bottom(TAIL) / sizes.lowest) / np.log(TAIL), SHORTEST_LOG_TAIL)
     smaller = np.log(sizes.lowest / np.where(readings == 0, sizes.lowest, np.abs(readings).clip(max=sizes.lowest)))
-    return np.maximum(np.maximum(over, under), smaller / length)
+    return np.maximum(beyond, smaller / length)
 
 
-def _at_zero(bins: Bins, true: np.ndarray) -> np.ndarray:
-    """Columns x bins: the evidence against a zero, given the `true` counts; minus infinity in the other bins."""
+def _at_zero(bins: Bins, true: np.ndarray, failed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Columns x bins: the evidence against a zero, and whether zeros were rare and mostly failures.
+
+    `true` counts all training readings, and `failed` those of failures. Other bins get minus infinity and False.
+    """
     places = bins(np.repeat([[0.0], [-0.0]], len(true), axis=1)).T % COUNT
     is_zero = (places[:, :1] == ASCENDING) | (places[:, 1:] == ASCENDING)
-    zeros = (true * is_zero).sum(axis=1, keepdims=True)
-    return np.where(is_zero, np.log((true.sum(axis=1, keepdims=True) + zeros) / len(FAULTS) / (zeros + 0.5)), -np.inf)
+    zeros, failed_zeros = ((counts * is_zero).sum(axis=1, keepdims=True) for counts in (true, failed))
+    evidence = np.log((true.sum(axis=1, keepdims=True) + zeros) / len(FAULTS) / (zeros + 0.5))
+    return np.where(is_zero, evidence, -np.inf), is_zero & (2 * failed_zeros > zeros) & (evidence > 0)
 
 
 def _means_failure(values: np.ndarray, failing: np.ndarray, columns: _Columns) -> tuple[np.ndarray, np.ndarray]:
@@ -114,10 +115,8 @@ def _means_failure(values: np.ndarray, failing: np.ndarray, columns: _Columns) -
     high = low.copy()
     for size in TAIL_SIZES:
         places = np.minimum(size, columns.counts // 4)
-        for side, tail in (
-            (low, values <= columns.from_bottom(places).T),
-            (high, values >= columns.from_top(places).T),
-        ):
+        tails = (values <= columns.from_bottom(places).T, values >= columns.from_top(places).T)
+        for side, tail in zip((low, high), tails, strict=True):
             side |= bdtrc(tail[failing].sum(axis=0) - 1, tail.sum(axis=0), failing.mean()) < TAIL_CHANCE
     return low[:, None], high[:, None]
 
@@ -147,7 +146,8 @@ class Ranges:
     def of(cls, values: np.ndarray, failing: np.ndarray) -> tuple[Ranges, np.ndarray]:
         """Learnt from `values` (rows x columns, each of which varies), of which the rows under `failing` are failures.
 
-        It comes with a table of columns x bins: the normal score of each reading's rank, and NaN for an extreme one.
+        It comes with a table of columns x bins: the normal score of each reading's rank, and NaN for one that is
+        always believed.
         """
         columns = _Columns(values)
         bins = columns.bins()
@@ -156,16 +156,17 @@ class Ranges:
         outside = (up_to == 0) | (up_to - true == columns.counts)
         distance = np.where(true == 0, _beyond_range(values, columns, bins.readings), 0)
         evidence = _within_range(values, columns, bins, true) + DECAY * np.log1p(distance.clip(0))
-        evidence = np.maximum(evidence, _at_zero(bins, true))
+        against_zero, failing_zero = _at_zero(bins, true, bins.counts(values[failing]))
+        stored = np.rint(np.clip(evidence, against_zero, MOST_EVIDENCE) / STEP)
         extreme = outside & _near_on_failing_side(values, failing, columns, bins)
-        stored = np.where(extreme, EXTREME, np.rint(evidence.clip(max=MOST_EVIDENCE) / STEP))
+        stored = np.select([extreme, failing_zero], [EXTREME, NO_EVIDENCE], stored)
         half = 0.5 / columns.counts
-        scores = np.where(extreme, np.nan, ndtri(np.clip((up_to - true / 2) / columns.counts, half, 1 - half)))
+        scores = ndtri(np.clip((up_to - true / 2) / columns.counts, half, 1 - half))
+        scores[extreme | failing_zero] = np.nan
         strange = (columns.lowest > MARKERS) | (columns.highest < MARKERS) | (np.abs(MARKERS) > IMPROBABLE)
         unseen = np.array([~(values == marker).any(axis=0) for marker in MARKERS])
-        return cls(bins, as_table(stored, NO_READING, np.int8), strange.T & unseen), as_table(
-            scores, np.nan, np.float32
-        )
+        ranges = cls(bins, as_table(stored, NO_EVIDENCE, np.int8), strange.T & unseen)
+        return ranges, as_table(scores, np.nan, np.float32)
 
     def marked(self, values: np.ndarray) -> np.ndarray:
         """Whether each of `values` (rows x columns) is a marker."""

@@ -7,22 +7,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from missfit.data.sampling import sample_rows
+from missfit.data.sampling import thin
 from missfit.missingness.columns import varies
 from missfit.models.agreement import Agreement
 from missfit.models.bins import COUNT
-from missfit.models.ranges import EXTREME, NO_READING, STEP, Ranges
+from missfit.models.ranges import EXTREME, NO_EVIDENCE, STEP, Ranges
 
 LEARNT_ROWS = 8_000
-"""A larger table gives a sample of this size, and the rows with each sensor's lowest and highest reading."""
+"""A larger table gives a sample of this size that spares the failures, and the rows with each sensor's extremes."""
 MOST_COMPARED = 48
 """So many sensors are set against each other: the most important of those that are usually present."""
-SUSPECT_ROWS, SUSPECT_FAILURES = 0.004, 0.01
-"""The shares of sound held-out rows, and of the failures among them, that may get a suspect sensor."""
-RANGE_SHARE = 1 / 3
-"""So much of the first goes to readings that are false by their range alone."""
+FALSE_BY_RANGE, FALSE_TOGETHER = (0.0013, 0.03), (0.004, 0.01)
+"""For each bar, the shares of sound held-out rows, and of the failures among them, that may pass it."""
 LEAST_RANGE_BAR, LEAST_BAR = 7.0, 4.0
 """However tidy the held-out rows are, less evidence than this sets nothing aside."""
+HIGHEST_RANGE_BAR = 25.0
+"""However wild they are, this much does."""
 DOUBTED_ROWS = (0.03, 0.005)
 """The shares of sound held-out rows that are doubted at all, and fully."""
 FULL_DOUBT = 0.1
@@ -86,7 +86,7 @@ class ReadingCheck:
 
         None if no number varies.
         """
-        rows = np.arange(len(values))[sample_rows(len(values), LEARNT_ROWS)]
+        rows = thin(failing.astype(int), LEARNT_ROWS, np.random.default_rng(0))[0]
         if len(rows) < len(values):
             ends = [(values == end.reduce(values)).argmax(axis=0) for end in (np.fmin, np.fmax)]
             rows = np.unique(np.r_[rows, *ends])
@@ -108,7 +108,7 @@ class ReadingCheck:
         false = (stored > int(min(self.bars.range / STEP, np.iinfo(stored.dtype).max))) | self.ranges.marked(values)
         scores = self.scores.take(places[:, self.compared] - (self.compared - np.arange(len(self.compared))) * COUNT)
         if false.any():
-            stored[false] = NO_READING
+            stored[false] = NO_EVIDENCE
             scores[false[:, self.compared]] = np.nan
         return false, stored, scores
 
@@ -131,7 +131,7 @@ class ReadingCheck:
         width = stored.shape[1]
         rows = np.arange(len(stored))
         for round_ in range(self.rounds):
-            evidence = STEP * np.where(false[rows], NO_READING, stored[rows])
+            evidence = STEP * np.where(false[rows], NO_EVIDENCE, stored[rows])
             evidence[:, self.compared] += self.agreement(np.where(false[rows][:, self.compared], np.nan, scores[rows]))
             worst = evidence.max(axis=1, keepdims=True)
             found = evidence == worst
@@ -163,13 +163,17 @@ class ReadingCheck:
 
 def validated_bars(held_out: Sequence[tuple[ReadingCheck, np.ndarray, np.ndarray]]) -> Bars:
     """The lowest bars that few sound rows pass, from each fold's check, held-out rows and mask of failures."""
+    failing = np.concatenate([failing for *_, failing in held_out])
+
+    def bar(evidence: np.ndarray, shares: tuple[float, float]) -> float:
+        return max(map(_passed_by, (evidence, evidence[failing]), shares))
+
     by_range = np.concatenate([STEP * check._by_range(values)[1].max(axis=1) for check, values, _ in held_out])
-    bars = Bars(max(_passed_by(by_range, RANGE_SHARE * SUSPECT_ROWS), LEAST_RANGE_BAR))
+    bars = Bars(min(max(bar(by_range, FALSE_BY_RANGE), LEAST_RANGE_BAR), HIGHEST_RANGE_BAR))
     checks = [(replace(check, bars=bars), values) for check, values, _ in held_out]
     strongest, total = np.hstack([check._row_evidence(*check._by_range(values)[1:]) for check, values in checks])
-    failures = strongest[np.concatenate([failing for *_, failing in held_out])]
-    together = max(_passed_by(strongest, SUSPECT_ROWS), _passed_by(failures, SUSPECT_FAILURES), LEAST_BAR)
     begins, full = (_passed_by(total, share) for share in DOUBTED_ROWS)
+    together = max(bar(strongest, FALSE_TOGETHER), LEAST_BAR)
     return replace(bars, together=together, doubt=(begins, max(full, begins + LEAST_BAR)))
 
 
