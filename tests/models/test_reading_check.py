@@ -73,6 +73,23 @@ def test_a_reading_too_far_or_on_the_other_side_is_set_aside(model, name, readin
     assert model.answers(HEALTHY.assign(**{name: reading}))["suspect_sensors"].str.contains(name).all()
 
 
+def test_a_hotter_machine_never_stops_alarming(model):
+    for heat in np.arange(99, 112, 1.0):
+        assert (model.predict(HEALTHY.assign(heat=heat)) == "fail").mean() > 0.95, heat
+
+
+def test_a_small_table_believes_a_true_extreme_too():
+    train = engines(200, seed=3)
+    model = MissfitClassifier(1, 10, trials=2).fit(train.drop(columns="state"), train["state"])
+    assert not model.answers(HEALTHY.assign(heat=112))["suspect_sensors"].str.contains("heat").any()
+
+
+def test_one_contradicted_reading_gives_a_gaps_answers_in_nearly_every_row(model):
+    light = TEST[TEST["fuel"] < 38]
+    false, blank = (model.predict_proba(light.assign(torque=reading)) for reading in (330, np.nan))
+    assert np.isclose(false, blank).all(axis=1).mean() > 0.97
+
+
 def test_false_readings_cost_little_more_than_gaps(model):
     values = TEST.to_numpy()
     false = Falsifier.of(values, np.ones(values.shape[1], bool))(values, FALSE_SHARE, np.random.default_rng(0))

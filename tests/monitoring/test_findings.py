@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from tables import dataset, fleet
@@ -91,7 +93,9 @@ def test_a_fault_in_a_tenth_of_the_rows_is_named_without_any_machine_names(bundl
     [
         (lambda x: x * 1000, "about 1,000 times"),
         (lambda x: x * 2.5, "about 2.5 times"),
-        (lambda x: x + 273.15, "about 270 higher"),
+        (lambda x: x + 273.15, "Celsius to kelvin (x 1 + 273.15)"),
+        (lambda x: x * 1.8 + 32, "Celsius to Fahrenheit (x 1.8 + 32)"),
+        (lambda x: x + 40, "about 40 higher"),
         (lambda x: x - 6, "about 6 lower"),
         (lambda x: x * 3 + 500, "about 3 times those in training, and then about 500 higher"),
     ],
@@ -100,7 +104,7 @@ def test_a_change_comes_with_its_size_and_the_typical_readings(bundle, fault, wo
     rows = fleet(200, 60, seed=1)
     (found,) = on_sensors(bundle, rows.assign(heat=fault(rows["heat"])))
     sizes = [
-        [float(word) for word in text.replace(",", "").split() if word[0].isdigit() and "%" not in word]
+        [float(word.rstrip(")")) for word in text.replace(",", "").split() if word[0].isdigit() and "%" not in word]
         for text in (found.detail, words)
     ]
     assert sizes[0] == pytest.approx(sizes[1], rel=0.05) and words.split()[-1] in found.detail
@@ -140,3 +144,16 @@ def test_the_advice_retrains_without_lost_sensors_but_not_without_rescaled_ones(
     assert any("unit of oil" in step for step in remedy.steps)
     assert "--cost-fp 1 --cost-fn 10 --ignore heat" in advice(bundle.model, found, None).command
     assert advice(bundle.model, found, Training("abc", ["a, b"])).command == 'ignore: ["a, b", "heat"]'
+
+
+def test_a_sensor_lost_on_two_machines_is_kept_if_another_is_lost_on_all(bundle):
+    found = monitored(bundle, on_two("heat", FAULTS["marker"]).assign(oil=np.nan)).each
+    assert advice(bundle.model, found, Training("abc", [])).command.endswith("--ignore oil")
+    nothing = monitored(bundle, BATCH.assign(**dict.fromkeys(bundle.model.schema.names, np.nan))).each
+    assert advice(bundle.model, [replace(each, matters=True) for each in nothing], None).command == ""
+
+
+def test_the_typical_reading_now_is_one_that_a_row_holds(bundle):
+    false = BATCH["heat"].mask(BATCH["engine"] == TWO[0], -999).mask(BATCH["engine"] == TWO[1], 0)
+    (found,) = on_sensors(bundle, BATCH.assign(heat=false))
+    assert found.typical_now in ("-999", "0") and found.machines == TWO

@@ -17,6 +17,7 @@ WHOLE_WEIGHT = 2**20
 """The weights sum to about this, so that float32 adds them exactly."""
 COMMON = 0.005
 """A pattern in under this share of training rows is not familiar: seen again, it is more likely an outage."""
+RARELY = 0.05
 FAMILIAR = 0.02
 """The novelty up to which a row's gaps count as ones that training showed."""
 
@@ -67,13 +68,17 @@ class KnownPatterns:
     weights: np.ndarray
     """What each column counts for. Whole numbers, so that distances are exact in any batch."""
     familiar: float = FAMILIAR
+    rarely_missing: np.ndarray | None = None
+    """Whether each column had a gap in under the share RARELY of the rows."""
 
     @classmethod
     def of(cls, gaps: np.ndarray, importance: np.ndarray) -> Self:
         """The common patterns of the mask `gaps` (rows x columns), with columns weighted mostly by `importance`."""
         patterns, counts = commonest_patterns(gaps, round(1 / COMMON))
         weights = np.ceil(column_shares(importance) * WHOLE_WEIGHT).astype(np.float32)
-        return cls(patterns[counts >= min(counts[0], COMMON * len(gaps))], weights)
+        return cls(
+            patterns[counts >= min(counts[0], COMMON * len(gaps))], weights, rarely_missing=gaps.mean(axis=0) < RARELY
+        )
 
     def novelty(self, gaps: np.ndarray) -> np.ndarray:
         """For each row of `gaps`, the weighted share of columns in which it differs from the nearest known pattern."""

@@ -62,6 +62,10 @@ def qualities(checked: Checked, changed: np.ndarray, known: KnownPatterns, skill
     shares = known.weights.astype(float) / known.weights.sum()
     gaps = np.isnan(checked.values)
     lost = known.novelty(gaps & ~checked.suspect)
+    if known.rarely_missing is not None:
+        lost = np.maximum(
+            lost, (gaps & ~checked.suspect) @ (known.weights * known.rarely_missing) / known.weights.sum()
+        )
     doubted = checked.suspect | checked.extreme
     rows = np.flatnonzero(doubted.any(axis=1))
     lost[rows] += doubted[rows] @ shares

@@ -29,8 +29,10 @@ SHORTEST_TAIL, SHORTEST_LOG_TAIL = 0.02, 0.1
 """A tail that ends in ties still has this length, in standard deviations, and toward zero in the log of the reading."""
 DECAY = 3.0
 """Beyond all training, evidence grows by DECAY x log(1 + distance / the tail's length)."""
-TAIL_SIZES, TAIL_CHANCE = (5, 25, 125), 0.003
+TAIL_SIZES, TAIL_CHANCE = (5, 25, 125), 0.05
 """A side means failure if, among so many outermost readings, failures are commoner than this chance allows."""
+FAILING_TAIL = 8.0
+"""There, evidence is lowered by this times the share of failures that far out: losing a true reading would be dear."""
 REACH, REACH_PAST_ZERO = 3.0, 1.0
 """There, a reading is near enough within so many times the distance from the median to the outermost reading."""
 REACH_IN_SIZE = 2.0
@@ -121,9 +123,24 @@ def _means_failure(values: np.ndarray, failing: np.ndarray, columns: _Columns) -
     return low[:, None], high[:, None]
 
 
-def _near_on_failing_side(values: np.ndarray, failing: np.ndarray, columns: _Columns, bins: Bins) -> np.ndarray:
+def _failing_tails(true: np.ndarray, failed: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Columns x bins: on the sides that mean failure, by how much failures are commoner from each bin outward.
+
+    It never falls toward the outside, so a worse reading is never doubted more for this.
+    """
+    total = true.sum(axis=1, keepdims=True)
+    base_rate = failed.sum(axis=1, keepdims=True) / total
+
+    def upward(true: np.ndarray, failed: np.ndarray) -> np.ndarray:
+        rows, failures = (counts[:, ::-1].cumsum(axis=1)[:, ::-1] for counts in (true, failed))
+        excess = np.where((rows >= OUTERMOST) & (2 * rows <= total), failures / rows.clip(1) - base_rate, 0)
+        return np.maximum.accumulate(excess, axis=1)
+
+    return np.maximum(high * upward(true, failed), low * upward(true[:, ::-1], failed[:, ::-1])[:, ::-1])
+
+
+def _near_on_failing_side(columns: _Columns, bins: Bins, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """Columns x bins: whether a reading would be one of a failing machine, if it lay beyond all training."""
-    low, high = _means_failure(values, failing, columns)
     readings = bins.readings
     median, lowest, highest = columns.median, columns.lowest, columns.highest
     ceiling = highest + np.maximum(REACH * (highest - median), REACH_IN_SIZE * np.abs(highest))
@@ -156,9 +173,12 @@ class Ranges:
         outside = (up_to == 0) | (up_to - true == columns.counts)
         distance = np.where(true == 0, _beyond_range(values, columns, bins.readings), 0)
         evidence = _within_range(values, columns, bins, true) + DECAY * np.log1p(distance.clip(0))
-        against_zero, failing_zero = _at_zero(bins, true, bins.counts(values[failing]))
+        failed = bins.counts(values[failing])
+        sides = _means_failure(values, failing, columns)
+        evidence -= FAILING_TAIL * _failing_tails(true, failed, *sides) * ~outside
+        against_zero, failing_zero = _at_zero(bins, true, failed)
         stored = np.rint(np.clip(evidence, against_zero, MOST_EVIDENCE) / STEP)
-        extreme = outside & _near_on_failing_side(values, failing, columns, bins)
+        extreme = outside & _near_on_failing_side(columns, bins, *sides)
         stored = np.select([extreme, failing_zero], [EXTREME, NO_EVIDENCE], stored)
         half = 0.5 / columns.counts
         scores = ndtri(np.clip((up_to - true / 2) / columns.counts, half, 1 - half))

@@ -28,7 +28,7 @@ DOUBTED_ROWS = (0.03, 0.005)
 FULL_DOUBT = 0.1
 """The novelty that a fully doubted row has at least."""
 ROUNDS = 6
-MARGIN = 1.0
+MARGIN = 2.0
 """In a row with a false reading, the log-odds from which a further one is set aside."""
 
 
@@ -147,7 +147,10 @@ class ReadingCheck:
         false, stored, scores = self._by_range(values)
         strongest, total = self._row_evidence(stored, scores)
         if (rows := strongest > self.bars.together).any():
-            false[rows] |= self._worst_first(stored[rows], scores[rows])
+            found = self._worst_first(stored[rows], scores[rows])
+            false[rows] |= found
+            left = np.where(found, NO_EVIDENCE, stored[rows]), np.where(found[:, self.compared], np.nan, scores[rows])
+            total[rows] = self._row_evidence(*left)[1]
         suspect, extreme = (self._widened(mask, values.shape[1]) for mask in (false, stored == EXTREME))
         doubt = np.interp(total, self.bars.doubt, (0, self.full_doubt), left=0)
         return Checked(np.where(suspect, np.nan, values) if false.any() else values, suspect, extreme, doubt)

@@ -18,6 +18,7 @@ REMEDIES = {
     SHIFTED: "Check the calibration of {}. If it is sound and the change is here to stay, retrain on recent rows.",
     MISSING_SHARE: "Find out why the gaps have changed in {}.",
 }
+CATEGORY_REMEDY = "Check how {} is recorded and spelt. If the change is real and here to stay, retrain on recent rows."
 LOST = (DEAD_SENSOR, MARKER, STUCK)
 """The faults that leave nothing of a sensor's readings."""
 MOST_NAMED = 6
@@ -56,24 +57,37 @@ def _retraining(model: DecisionModel, ignored: list[str], training: Training | N
     return shlex.join(["missfit", "run", *source, "--ignore", ",".join(ignored)])
 
 
+def _lost(found: Sequence[Finding]) -> list[str]:
+    """The sensors that are lost in the whole fleet; or if there are none, those that are lost on some machines."""
+    lost = [finding for finding in found if finding.kind in LOST]
+    everywhere = [finding for finding in lost if not finding.machines]
+    return list(dict.fromkeys(finding.column for finding in everywhere or lost))
+
+
 def advice(model: DecisionModel, found: Sequence[Finding], training: Training | None) -> Advice:
     """The advice on the findings `found`, which are in order of their cost. Those that do not matter get none."""
     found = [finding for finding in found if finding.matters]
-    by_kind: dict[str, list[str]] = {}
+    by_remedy: dict[str, list[str]] = {}
     for finding in found:
         if finding.column:
-            by_kind.setdefault(finding.kind, []).append(_subject(finding))
-    steps = [REMEDIES[kind].format(listed(subjects, MOST_NAMED)) for kind, subjects in by_kind.items()]
+            remedy = CATEGORY_REMEDY if finding.column in model.schema.categories else REMEDIES[finding.kind]
+            by_remedy.setdefault(remedy, []).append(_subject(finding))
+    steps = [remedy.format(listed(subjects, MOST_NAMED)) for remedy, subjects in by_remedy.items()]
     steps += [f"Restore the data link of {listed(each.machines)}." for each in found if each.kind == DEAD_MACHINE]
     if found and not steps:
         steps.append(
             "No one sensor is at fault. Look into the machines, and if the change lasts, retrain on recent rows."
         )
-    lost = list(dict.fromkeys(each.column for each in found if each.kind in LOST))
-    if not lost or len(lost) == len(model.schema.names):
+    lost = _lost(found)
+    if not lost or set(lost) >= (
+        {name for name, number in model.schema.numeric.items() if number} or set(model.schema.names)
+    ):
         return Advice(steps)
-    retrain = f"If {listed(lost, MOST_NAMED)} will not come back, retrain without {'them' if lost[1:] else 'it'}"
+    retrain = (
+        f"If the readings of {listed(lost, MOST_NAMED)} cannot be had back, retrain without them. The new version"
+        " becomes champion only if it clearly beats this one, which may cope as well"
+    )
     ignored = list(dict.fromkeys([*(training.ignored if training else ()), *lost]))
     if any("," in name for name in ignored):  # which --ignore would take for two names
-        return Advice([*steps, f"{retrain}, by this line in a pipeline file:"], f"ignore: {json.dumps(ignored)}")
+        return Advice([*steps, f"{retrain}. In a pipeline file:"], f"ignore: {json.dumps(ignored)}")
     return Advice([*steps, f"{retrain}:"], _retraining(model, ignored, training))

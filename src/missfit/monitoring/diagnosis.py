@@ -77,6 +77,11 @@ class Sensor:
             return Fault(
                 self.place, SHIFTED, f"{self._share(rows)} are spread otherwise than in training", rows, change
             )
+        if change.name:
+            formula = f"x {change.factor:.3g} {'+' if offset > 0 else '-'} {abs(offset):.5g}"
+            return Fault(
+                self.place, RESCALED, f"{self._share(rows)} look converted from {change.name} ({formula})", rows, change
+            )
         if change.factor == 1:
             return Fault(self.place, SHIFTED, f"{self._share(rows)} are {moved} than in training", rows, change)
         detail = f"{self._share(rows)} are about {_about(change.factor)} times those in training"

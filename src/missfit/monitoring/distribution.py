@@ -20,6 +20,7 @@ CLEARLY_BETTER = 0.4
 """A factor and an offset together must leave this share of the misfit that the better of them leaves alone."""
 NOISE = 0.15
 """A misfit that machines differ by in any case."""
+AS_WELL = 0.05
 MIDDLE = (0.15, 0.85)
 """The quantiles between which spreads are compared."""
 
@@ -30,10 +31,20 @@ class Change:
 
     factor: float = 1.0
     offset: float = 0.0
+    name: str = ""
 
     def undo(self, readings: np.ndarray) -> np.ndarray:
         """What the `readings` would have been without it."""
         return (readings - self.offset) / self.factor
+
+
+CONVERSIONS = (
+    Change(1.8, 32, "Celsius to Fahrenheit"),
+    Change(1 / 1.8, -32 / 1.8, "Fahrenheit to Celsius"),
+    Change(1, 273.15, "Celsius to kelvin"),
+    Change(1, -273.15, "kelvin to Celsius"),
+)
+"""Changes of unit that move the zero. One that fits about as well as any other change is taken for it."""
 
 
 def _rounded(factor: float) -> float:
@@ -100,10 +111,15 @@ class Distribution:
         if ratios.any() and _is_large(factor := np.median(ratios[ratios != 0])):
             changes.append(Change(factor=_rounded(factor)))
         best = min(changes, key=lambda change: self.misfit(change.undo(readings)))
+        left = self.misfit(best.undo(readings))
+        for known in CONVERSIONS:
+            fits = self.misfit(known.undo(readings)) < min(left + AS_WELL, NOISE)
+            if fits and self.explains(known, readings):
+                return known
         spread = self._spread
         if spread and _is_large(factor := np.ptp(np.quantile(readings.astype(float), MIDDLE)) / spread):
             both = Change(float(factor), float(np.median(now - factor * then)))
-            if self.misfit(both.undo(readings)) < CLEARLY_BETTER * self.misfit(best.undo(readings)) - NOISE:
+            if self.misfit(both.undo(readings)) < CLEARLY_BETTER * left - NOISE:
                 return both
         return best
 

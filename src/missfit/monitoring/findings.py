@@ -8,7 +8,7 @@ from scipy.special import bdtrc
 from missfit.models.baseline import Baseline
 from missfit.models.decision import DecisionModel
 from missfit.monitoring.batch import Batch
-from missfit.monitoring.diagnosis import DEAD_SENSOR, MISSING_SHARE, SHIFTED, Fault, Sensor, Signs
+from missfit.monitoring.diagnosis import DEAD_SENSOR, MISSING_SHARE, SHIFTED, STUCK, Fault, Sensor, Signs
 from missfit.monitoring.distribution import Distribution
 from missfit.monitoring.drift import CHANCE, Finding, gap_faults, model_findings, shifts
 from missfit.monitoring.machines import FEWEST_ROWS, Units, outlying_units, repeated_rows
@@ -104,13 +104,19 @@ class _Survey:
                 break
         return found
 
+    def _of_category(self, sensor: int, detail: str) -> Fault:
+        codes = self.batch.values[:, sensor]
+        rows = codes == typical(codes[:, None], np.ones(1, bool))
+        frozen = rows.any() and rows.sum() == np.count_nonzero(~np.isnan(codes))
+        return Fault(sensor, STUCK, detail, rows) if frozen else Fault(sensor, SHIFTED, detail, self.none)
+
     def faults(self) -> list[Fault]:
         """Each sensor's faults, in order of the model's reliance on it."""
         repeated = self._repeated()
         odd = self._on_odd_machines(repeated)
         shifted = shifts(self.model, self.baseline, self.batch)
         suspect = self.model.checked(self.batch.values).suspect
-        found = [Fault(at, SHIFTED, detail, self.none) for at, detail in shifted.items() if at not in self.sensors]
+        found = [self._of_category(at, detail) for at, detail in shifted.items() if at not in self.sensors]
         for at, sensor in self.sensors.items():
             values = repeated.get(at, self.none) & ~np.isnan(sensor.readings)
             signs = Signs(shifted.get(at, ""), values, odd.get(at, self.none), suspect[:, at])
@@ -128,8 +134,12 @@ class _Survey:
         schema = self.model.schema
         name = schema.names[fault.sensor]
         reliance = float(self.baseline.reliance[fault.sensor])
-        readings = self.batch.values[fault.rows if fault.rows.any() else slice(None), fault.sensor][:, None]
-        middle = typical(readings, schema.categorical[[fault.sensor]], median=True)[0]
+        readings = self.batch.values[fault.rows if fault.rows.any() else slice(None), fault.sensor]
+        readings = np.sort(readings[~np.isnan(readings)])
+        readings = readings[: len(readings) - 1 + len(readings) % 2]  # an odd number, whose median is one of them
+        middle = (
+            typical(readings[:, None], schema.categorical[[fault.sensor]], median=True)[0] if len(readings) else None
+        )
         machines = self.batch.machines[fault.rows].dropna().unique()
         reporting = self.batch.machines[fault.rows | ~np.isnan(self.batch.values[:, fault.sensor])].dropna().unique()
         return Finding(
@@ -139,7 +149,7 @@ class _Survey:
             reliance=reliance,
             matters=reliance >= NEGLIGIBLE / len(schema.names),
             typical_then=schema.shown(name, self.baseline.typical[fault.sensor]),
-            typical_now="" if np.isnan(readings).all() else schema.shown(name, middle),
+            typical_now="" if middle is None else schema.shown(name, middle),
             machines=tuple(sorted(machines)) if len(machines) < len(reporting) and fault.kind != MISSING_SHARE else (),
             extra_cost=extra_cost,
         )

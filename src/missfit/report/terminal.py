@@ -35,31 +35,32 @@ def result_table(result: Facts) -> list[str]:
     return lines
 
 
-def _finding_line(finding: Facts) -> str:
+def _finding_line(finding: Facts, unit: str) -> str:
     if not finding["column"]:
         return f"  {finding['kind']}: {finding['detail']}"
     parts = [finding["detail"] + (f", on {listed(finding['machines'])}" if finding["machines"] else "")]
     now = f", now {finding['typical_now']}" if finding["typical_now"] else ""
-    parts.append(f"typically {finding['typical_then']} then{now}")
+    parts.append(f"typically {finding['typical_then']} in training{now}")
     if not finding["matters"]:
         parts.append("the model hardly uses it")
     elif finding["extra_cost"] is not None:
-        parts.append(f"adds about {price(finding['extra_cost'])} to the cost")
+        parts.append(f"adds about {price(finding['extra_cost'], unit)} to the cost")
     return f"  {finding['kind']}: {finding['column']}: {'; '.join(parts)}"
 
 
 def monitor_lines(facts: Facts, report: str) -> list[str]:
     """The lines for `facts`, the content of monitor.json. `report` says where the page is; the advice comes last."""
+    unit = facts["cost_unit"]
     calm = TOO_SMALL if facts["too_small"] else "no drift that matters"
-    lines = [f"{facts['file']}: {facts['rows']:,} rows; {'drift that matters' if facts['drift'] else calm}."]
+    lines = [f"{facts['file']}: {facts['rows']:,} row(s); {'drift that matters' if facts['drift'] else calm}."]
     sensors = [finding for finding in facts["findings"] if finding["column"]]
-    lines += map(_finding_line, sensors[:FINDINGS_SHOWN])
+    lines += [_finding_line(finding, unit) for finding in sensors[:FINDINGS_SHOWN]]
     if len(sensors) > FINDINGS_SHOWN:
         lines.append(f"  and {len(sensors) - FINDINGS_SHOWN} more, in the report")
-    lines += [_finding_line(finding) for finding in facts["findings"] if not finding["column"]]
+    lines += [_finding_line(finding, unit) for finding in facts["findings"] if not finding["column"]]
     if facts["drift"] and facts["extra_cost"]:
-        costs = f"{price(facts['expected_cost'])}, of which the sensors' faults add {price(facts['extra_cost'])}"
-        lines.append(f"Estimated without labels, this batch costs about {costs}.")
+        total, extra = (price(facts[name], unit) for name in ("expected_cost", "extra_cost"))
+        lines.append(f"Estimated without labels, this batch costs about {total}, of which the faults add {extra}.")
     if scores := facts["performance"]:
         shown = f"cost {number(scores['cost'])}, recall {rate(scores['recall'])}, MCC {rate(scores['mcc'])}"
         lines.append(f"On labelled rows: {shown}.")

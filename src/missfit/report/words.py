@@ -31,9 +31,9 @@ def number(value: Any, digits: int = 3) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 or value == int(value) else f"{value:.{digits}f}"
 
 
-def price(cost: float | None) -> str:
-    """An estimated `cost`, with two significant digits, or a dash if it is None."""
-    return "-" if cost is None else f"{float(f'{cost:.2g}'):,.12g}"
+def price(cost: float, unit: str) -> str:
+    """An estimated `cost` with two significant digits, and its `unit` if that is "errors"."""
+    return f"{float(f'{cost:.2g}'):,.12g}" + (" errors" if unit == "errors" else "")
 
 
 def rate(value: float | None) -> str:

@@ -11,6 +11,7 @@ from missfit.data import cells
 from missfit.data.files import write_json
 from missfit.data.stream import Stream
 from missfit.errors import InputError, listed
+from missfit.metrics.confusion import Costs
 from missfit.models.storage import ModelBundle
 from missfit.monitoring.advice import Training, advice
 from missfit.monitoring.batch import Batch, Observer
@@ -70,6 +71,7 @@ def _facts(bundle: ModelBundle, batch: Batch, training: Training | None) -> dict
         "drift": any(finding.matters for finding in found.each),
         "too_small": batch.too_small,
         "findings": [asdict(finding) for finding in found.each],
+        "cost_unit": "errors" if bundle.model.costs == Costs() else "cost",
         "extra_cost": found.prices.extra,
         "expected_cost": found.prices.total,
         "advice": remedy.steps,
