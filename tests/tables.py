@@ -40,7 +40,7 @@ def saved(frame, path):
 
 
 def read_answers(path):
-    return pd.read_csv(path, converters={"suspect_sensors": str})
+    return pd.read_csv(path, dtype={"suspect_sensors": "str"}).fillna({"suspect_sensors": ""})
 
 
 def sensors(values):

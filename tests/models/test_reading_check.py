@@ -73,9 +73,10 @@ def test_a_reading_too_far_or_on_the_other_side_is_set_aside(model, name, readin
     assert model.answers(HEALTHY.assign(**{name: reading}))["suspect_sensors"].str.contains(name).all()
 
 
-def test_a_hotter_machine_never_stops_alarming(model):
+def test_a_machine_at_a_usual_load_never_stops_alarming_as_it_gets_hotter(model):
+    usual = HEALTHY[HEALTHY["fuel"].between(39, 43)]
     for heat in np.arange(99, 112, 1.0):
-        assert (model.predict(HEALTHY.assign(heat=heat)) == "fail").mean() > 0.95, heat
+        assert (model.predict(usual.assign(heat=heat)) == "fail").all(), heat
 
 
 def test_a_small_table_believes_a_true_extreme_too():

@@ -17,6 +17,7 @@ from missfit.search.candidate import Candidate, CandidateStore
 from missfit.search.evaluator import evaluating
 from missfit.search.out_of_fold import OutOfFold
 from missfit.search.selection import Picker
+from missfit.search.validation import LOST
 from missfit.search.workers import Workers
 from missfit.settings import SearchSettings
 
@@ -90,6 +91,10 @@ def test_what_is_validated_is_what_a_model_of_the_same_members_serves_early_exit
     members = tuple(validator.fit(config, 0) for config in configs)
     known = KnownPatterns.of(np.isnan(data.values[validator.folds[0][0]]), validator.defences.importance)
     model = DecisionModel(data.schema, data.labels, members, known, costs=Costs(1, 10), **vars(calibration))
-    served = model.proba(validator.validation(0).values)
+    model = replace(model, check=validator.defences.checks[0])
+    served = model.proba(data.values[validator.folds[0][1]])
+    rows, damaged = rows.take(~rows.damaged), rows.take(rows.damage == LOST)
+    lost = validator.validation(0).values[validator.validation(0).damage == LOST]
+    assert np.isclose(model.proba(lost), calibration.proba(damaged), rtol=1e-4).mean() > 0.99  # but for a second check
     np.testing.assert_allclose(served, calibration.proba(rows), rtol=1e-4)
     assert not np.allclose(served, replace(calibration, early_exit=None).proba(rows), rtol=1e-2)

@@ -31,7 +31,7 @@ DECAY = 3.0
 """Beyond all training, evidence grows by DECAY x log(1 + distance / the tail's length)."""
 TAIL_SIZES, TAIL_CHANCE = (5, 25, 125), 0.05
 """A side means failure if, among so many outermost readings, failures are commoner than this chance allows."""
-FAILING_TAIL = 8.0
+FAILING_TAIL = 4.0
 """There, evidence is lowered by this times the share of failures that far out: losing a true reading would be dear."""
 REACH, REACH_PAST_ZERO = 3.0, 1.0
 """There, a reading is near enough within so many times the distance from the median to the outermost reading."""

@@ -30,7 +30,7 @@ CACHE_BYTES = 3 * 2**28
 SMALL_ITEM_BYTES = 2**20
 FINAL_PLENTY = 3
 """The final fit is made once, so it can afford this many times the masked copies."""
-MISREAD_COPIES, ONE_DEAD_COPIES = 0.2, 0.15
+MISREAD_COPIES, ONE_DEAD_COPIES = 0.3, 0.1
 """These shares of the masked copies hold what the check leaves of false readings, and lack just one sensor."""
 KEPT_MEMBERS = 100
 ERROR_LENGTH = 500

@@ -13,7 +13,7 @@ from missfit.search.defences import Defences
 
 UNDAMAGED, LOST, FALSE, ONE_DEAD = range(4)
 """A copy has lost cells at random, holds false readings, or lacks one sensor."""
-WEIGHTS = {LOST: 0.6, FALSE: 0.25, ONE_DEAD: 0.15}
+WEIGHTS = {LOST: 0.55, FALSE: 0.35, ONE_DEAD: 0.1}
 """A row's damaged copies together weigh what it does."""
 DAMAGED_ROWS = {LOST: 6_000, FALSE: 3_000, ONE_DEAD: 3_000}
 """About so many copies are made over all folds. A larger table gives a sample that spares the rare classes."""
