@@ -68,8 +68,8 @@ class Split:
         return np.where(self.test_labels == 1, self.miss_cost * ~flagged, flagged).sum(axis=-1)
 
 
-def load_split(table: str) -> Split:
-    """The table from the folder MISSFIT_DATA. APS keeps its own split, and the others get a stratified one."""
+def load_split(table: str, seed: int = SEED) -> Split:
+    """The table from the folder MISSFIT_DATA. APS keeps its own split, and the others are split by `seed`."""
     folder, positive = TABLES[table]
 
     def read(name: str) -> pd.DataFrame:
@@ -79,7 +79,7 @@ def load_split(table: str) -> Split:
         train, test = read("train.csv"), read("test.csv")
     else:
         rows = read(f"{table}.csv")
-        train, test = train_test_split(rows, test_size=TEST_SHARE, stratify=rows["class"], random_state=SEED)
+        train, test = train_test_split(rows, test_size=TEST_SHARE, stratify=rows["class"], random_state=seed)
     parts = []
     for part in (train, test):
         sensors = part.reset_index(drop=True).drop(columns="class")
