@@ -24,7 +24,9 @@ def as_typed(arguments: list[str]) -> list[str]:
         if not equals:  # MLflow passes an undeclared parameter as two arguments, and the second may start with a dash
             value = next(remaining, "")
         # An unset `path` parameter arrives as an empty folder.
-        empty_folder = name in ("--train", "--test", "--data") and os.path.isdir(value) and not os.listdir(value)
+        empty_folder = (
+            name in ("--train", "--test", "--events", "--data") and os.path.isdir(value) and not os.listdir(value)
+        )
         if value and not empty_folder:
             kept.append(f"{name}={value}")
     return kept

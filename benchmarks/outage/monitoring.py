@@ -60,7 +60,7 @@ def bundle_for(split: Split) -> storage.ModelBundle:
         frame = split.train.assign(**{"class": split.train_labels.astype(str)}).reset_index(drop=True)
         data = describe(Table(frame), settings).training(frame)
         found = search(data, settings, Workers())
-        baseline = baseline_of(found.model, data, found.confusion, group, Workers(), found.death_shares)
+        baseline = baseline_of(found.model, data, found.rows.confusion, group, Workers(), found.rows.death_shares)
         storage.save(storage.ModelBundle(found.model, baseline), folder)
     return storage.load(folder)
 

@@ -19,7 +19,7 @@ from missfit.errors import InputError, MissfitError
 from missfit.redaction import redacted_output, remember_passwords, with_escaped_password
 from missfit.settings import ALIASES, FLAG, MONITOR, PREDICT, RUN, STUDY, PredictSettings, RunOptions, Settings
 
-PIPELINE = {"pipeline": "a YAML file of settings, or demo, aps, aps_paper or impute_vs_ignore"}
+PIPELINE = {"pipeline": "a YAML file of settings, or demo, demo_log, aps, aps_paper or impute_vs_ignore"}
 SCORED = {"model_uri": "such as models:/NAME@champion", "file": "the table"}
 NAME = {"name": "the registered model"}
 OPTIONAL_ARGUMENTS = ("pipeline", "version")

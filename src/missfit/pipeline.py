@@ -9,7 +9,7 @@ import yaml
 
 from missfit.errors import InputError, listed
 from missfit.redaction import remember_passwords, without_passwords
-from missfit.settings import Settings
+from missfit.settings import DEMOS, Settings
 
 log = logging.getLogger(__name__)
 # A wheel carries the named pipelines inside the package; a checkout has them at its top level.
@@ -101,7 +101,7 @@ def _located(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     def locate(path: Any) -> str:
         return str((folder / Path(str(path)).expanduser()).absolute())
 
-    found: dict[str, Any] = {key: locate(values[key]) for key in ("train", "test", "out") if values.get(key)}
+    found: dict[str, Any] = {key: locate(values[key]) for key in ("train", "test", "events", "out") if values.get(key)}
     if data := values.get("data"):
         found["data"] = [locate(path) for path in (data if isinstance(data, list) else [data])]
     return values | found
@@ -128,7 +128,9 @@ def _as_model_name(text: str) -> str:
 
 
 def _name_from_table(values: dict[str, Any]) -> str:
-    return _as_model_name(f"{table_name(without_passwords(values.get('train') or ''))}-{values.get('target')}")
+    return _as_model_name(
+        f"{table_name(without_passwords(values.get('train') or ''))}-{values.get('target') or 'failure'}"
+    )
 
 
 def resolve(pipeline: str | None, options: dict[str, Any], earlier: dict[str, Any] | None = None) -> Settings:
@@ -140,12 +142,14 @@ def resolve(pipeline: str | None, options: dict[str, Any], earlier: dict[str, An
         pipeline = "demo"
     values = dict(earlier or {})
     from_file = read_pipeline(pipeline) if pipeline else {}
-    made_up_name = "demo" if values.get("source") == "demo" and not values.get("train") else _name_from_table(values)
+    made_up_name = (
+        values["source"] if values.get("source") in DEMOS and not values.get("train") else _name_from_table(values)
+    )
     if "train" in options | from_file and values.get("model_name") == made_up_name:
         del values["model_name"]  # it was the other table's
     values |= from_file
     if "train" in options:
-        if values.pop("source", None) == "demo":
+        if values.pop("source", None) in DEMOS:
             pipeline = None  # so that a user's model never takes the demo's name
         if (test := values.pop("test", None)) and "test" not in options:
             log.info("--train replaces the table, so its test file %s is not used. Give --test to keep it.", test)

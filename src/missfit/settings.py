@@ -16,6 +16,7 @@ from missfit.errors import InputError, nearest_names
 FLAG = ""
 """The placeholder of an option that takes no value."""
 RUN, STUDY, PREDICT, MONITOR, ALIASES = "run", "study", "predict", "monitor", "aliases"
+DEMOS = ("demo", "demo_log")
 TRAINING = (RUN, STUDY)
 READING = (RUN, STUDY, PREDICT, MONITOR)
 
@@ -115,8 +116,10 @@ class FileSettings(Section):
 class DataSettings(FileSettings):
     """What the table is and how it is split: `preprocess`."""
 
-    source: Literal["demo", "aps"] | None = None
-    train: str | None = option("FILE", "the training table: CSV, Parquet, .xlsx or ARFF, plain or in .gz or .zip")
+    source: Literal["demo", "demo_log", "aps"] | None = None
+    train: str | None = option(
+        "FILE", "the table: CSV, Parquet, .xlsx or ARFF, also in .gz or .zip; a log may be a folder"
+    )
     test: str | None = option("FILE", "the test table; without it, a quarter of the rows is held out")
     target: str | None = option("COLUMN", "the label column", commands=TRAINING)
     positive: Label | None = option("LABEL", "the failure label (default: the rarer of two)")
@@ -126,11 +129,20 @@ class DataSettings(FileSettings):
     find_markers: bool = option(None, default=True, commands=TRAINING)
     group: str | None = option("COLUMN|none", "keep rows with one value on one side of every split", commands=TRAINING)
     time: str | None = option("COLUMN|none", "test on the latest rows, in the folds too", commands=TRAINING)
+    horizon: str | None = option("30|14d", "for a log with --group and --time: predict a failure within this long")
+    events: str | None = option("FILE", "for a log: a list of failures, by machine and time, in place of --target")
     test_share: Annotated[float, Interval(gt=0, lt=1)] = 0.25
     cutoffs: Annotated[dict[str, Share], MinLen(1)] = field(
         default_factory=lambda: {"CTRL": 0.10, "EXP1": 0.30, "EXP2": 0.20, "EXP3": 0.05}
     )
     max_ir_factor: Annotated[float, Gt(1)] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.horizon is not None and "none" in {str(self.group).lower(), str(self.time).lower()}:
+            raise InputError(
+                "A horizon needs the log's machine column under --group, and its time column under --time."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -168,6 +180,7 @@ class SearchSettings(GridSettings):
     trials: Count | None = option("N", "trials to search (default: 16 or 24; 6 in a study)", commands=TRAINING)
     timeout: Positive | None = option("SECONDS", "start no further batch of trials after this long")
     blend: bool = True
+    history: bool = option(FLAG, "for a log: let a row's answer use its machine's earlier rows (the default)", True)
     share_rows: bool = option(FLAG, "send the table to a tracking server, and let the model hold training rows", False)
 
 
@@ -199,6 +212,7 @@ class RegistrySettings(Section):
     """Where the model goes: `register`."""
 
     model_name: str | None = option("NAME", "the name in the registry")
+    refit: bool = option(FLAG, "for a log: once the model is judged, fit it on all rows and register that", False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -241,7 +255,9 @@ class PredictSettings(FileSettings, PlaceSettings):
 
     out: str | None = option("FILE", "a .csv, .csv.gz or .parquet file to write (required)", commands=(PREDICT,))
     keep: Several[str] = option("COLUMNS", "columns to carry through, such as identifiers", (), (PREDICT,))
-    reasons: Annotated[int, Ge(0)] = option("N", "add each row's top N reasons", 0, (PREDICT,))
+    latest: bool = option(FLAG, "for a log: one row a machine, most urgent first, with reasons", False, (PREDICT,))
+    events: str | None = option("FILE", "for a log: failures, after which history starts again", commands=(PREDICT,))
+    reasons: Annotated[int, Ge(0)] | None = option("N", "add each row's top N reasons", commands=(PREDICT,))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -255,6 +271,13 @@ class RunOptions(Section):
 @dataclass(frozen=True, kw_only=True)
 class Settings(PlaceSettings, StudySettings, EvaluationSettings, SearchSettings, DataSettings):
     """All that a pipeline file may hold."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.horizon is None and (alone := [name for name in ("events", "refit") if getattr(self, name)]):
+            raise InputError(f"--{alone[0]} is for a log, and needs --horizon.")
+        if self.horizon is not None and self.paper:
+            raise InputError("The paper's tables are for one row a machine. Leave out `paper`, or the horizon.")
 
     def recorded(self) -> dict[str, Any]:
         """All but the places, as JSON gives them back."""

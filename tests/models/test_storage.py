@@ -43,7 +43,7 @@ def searched(classifier, treatment):
     found = search(
         data, SearchSettings(classifiers=classifier, treatments=treatment, trials=1, folds=2, outage=0), workers
     )
-    return storage.ModelBundle(found.model, baseline_of(found.model, data, found.confusion, None, workers))
+    return storage.ModelBundle(found.model, baseline_of(found.model, data, found.rows.confusion, None, workers))
 
 
 def assert_loads_with_the_same_answers(saved, folder):

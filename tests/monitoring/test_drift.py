@@ -16,7 +16,7 @@ TRAIN = dataset(boilers(800))
 @pytest.fixture(scope="module")
 def fitted():
     found = search(TRAIN, SearchSettings(cost_fp=1, cost_fn=10, trials=3), Workers())
-    return found.model, baseline_of(found.model, TRAIN, found.confusion, None, Workers(), found.death_shares)
+    return found.model, baseline_of(found.model, TRAIN, found.rows.confusion, None, Workers(), found.rows.death_shares)
 
 
 def drift(fitted, frame):

@@ -30,7 +30,7 @@ def bundle():
     train = dataset(fleet(60, 50), group="engine")
     found = search(train, SearchSettings(cost_fp=1, cost_fn=10, trials=4), Workers())
     return ModelBundle(
-        found.model, baseline_of(found.model, train, found.confusion, "engine", Workers(), found.death_shares)
+        found.model, baseline_of(found.model, train, found.rows.confusion, "engine", Workers(), found.rows.death_shares)
     )
 
 

@@ -24,7 +24,7 @@ SYSTEMATIC = 0.15
 
 def cell_hashes(column: pd.Series) -> np.ndarray:
     """A hash of each cell of `column`, blind to how text is spelt and to whether numbers were kept as float32."""
-    if column.dtype.kind == "f":
+    if column.dtype.kind in "fib":
         return pd.util.hash_array(np.nan_to_num(column.to_numpy(np.float32) + np.float32(0), nan=np.inf))
     codes, texts = pd.factorize(column.fillna(""))
     keys = np.array([key(text) for text in texts], object)

@@ -12,13 +12,16 @@ import pandas as pd
 
 from missfit.data import copies, splits
 from missfit.data.cells import Notation
+from missfit.data.clock import Clock
 from missfit.data.dependence import choose_split
 from missfit.data.files import read_json, write_json
+from missfit.data.horizon import LIFE, MOMENT, lives_of
 from missfit.data.labels import Labels, find_labels
 from missfit.data.machines import derived_names, machine_codes, machine_names
 from missfit.data.reading import Table, read_labelled
 from missfit.data.roles import Roles, assign_roles, is_ignored, text_columns
 from missfit.data.schema import Schema
+from missfit.data.timeline import ROUNDING, Lives, LogColumns
 from missfit.data.times import moments
 from missfit.errors import FEW_NAMES, InputError, listed
 from missfit.settings import DataSettings
@@ -43,6 +46,9 @@ class Dataset:
     """The user's weights, with a mean of 1."""
     stands_for: np.ndarray | None = None
     """In a sample, how many of the table's rows each stands for."""
+    lives: Lives | None = None
+    log: LogColumns | None = None
+    """For a log, where each row stands in its machine's life, and the columns that said so."""
 
     @property
     def table_weights(self) -> np.ndarray:
@@ -52,7 +58,13 @@ class Dataset:
 
     def take(self, rows: np.ndarray) -> Self:
         """The dataset of the `rows` at these places, or under this mask."""
-        return replace(self, **{name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)})
+        arrays = {name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)}
+        return replace(self, **arrays, lives=self.lives and self.lives.take(rows))
+
+    def folds(self, wanted: int, seed: int) -> list[splits.Fold]:
+        """Up to `wanted` folds of the split's kind. A log's labels look one horizon ahead, so that lies between."""
+        gap = self.lives.horizon * (1 + ROUNDING) if self.lives else 0
+        return splits.make_folds(self.codes, self.groups, self.times, wanted, seed, gap)
 
     def select(self, names: tuple[str, ...]) -> Self:
         """The dataset with only the columns `names`, in that order."""
@@ -64,6 +76,7 @@ class Dataset:
         total = hashlib.sha256(repr(self.values.shape).encode())
         for part in (self.values, self.codes, self.schema.categorical, self.groups, self.times):
             total.update(b"none" if part is None else np.ascontiguousarray(part).data)
+        total.update(repr(self.lives.horizon).encode() if self.lives else b"")
         return total.hexdigest()
 
     @property
@@ -82,6 +95,7 @@ class TableSpec:
     notes: list[str]
     too_large: dict[str, int]
     find_markers: bool = True
+    log: LogColumns | None = None
 
     def classes(self, frame: pd.DataFrame) -> np.ndarray:
         """The class code of each row of `frame`. Raises InputError for a label that training did not have."""
@@ -107,6 +121,8 @@ class TableSpec:
         """A number for each row of `frame`, in whose order a split by time takes them; None under other splits."""
         if not self.roles.by_time:
             return None
+        if self.log:
+            return frame[MOMENT].to_numpy()
         times = moments(frame[self.roles.time]) if self.roles.time in frame else self.originals(frame)
         if self.roles.split == "time in each class":
             return splits.within_class(times, self.classes(frame))
@@ -120,7 +136,11 @@ class TableSpec:
         """The training rows `frame` as a matrix of `dtype`, under the schema that they give."""
         codes = self.classes(frame)
         schema = Schema.of(frame[self.roles.sensors], codes, self.notation, self.find_markers)
-        return Dataset(schema.encode(frame, dtype), codes, schema, self.labels, self.groups(frame), self.times(frame))
+        values = schema.encode(frame, dtype)
+        return self._placed(Dataset(values, codes, schema, self.labels, self.groups(frame), self.times(frame)), frame)
+
+    def _placed(self, data: Dataset, frame: pd.DataFrame) -> Dataset:
+        return replace(data, lives=lives_of(frame, self.log), log=self.log) if self.log else data
 
     def encode(self, frame: pd.DataFrame, schema: Schema) -> Dataset:
         """The test rows `frame`, encoded under a model's `schema`.
@@ -131,7 +151,8 @@ class TableSpec:
             times = self.times(frame)
         except InputError:
             times = np.arange(len(frame))
-        return Dataset(schema.encode(frame), self.classes(frame), schema, self.labels, self.groups(frame), times)
+        data = Dataset(schema.encode(frame), self.classes(frame), schema, self.labels, self.groups(frame), times)
+        return self._placed(data, frame)
 
     def save(self, path: Path) -> None:
         """Write the spec to `path`, as JSON."""
@@ -149,7 +170,9 @@ class TableSpec:
         by_time = "machines in time" if roles["group"] else "time"
         roles.setdefault("split", by_time if roles["time"] else "machines" if roles["group"] else "rows")
         find_markers = saved.get("find_markers", True)
-        return cls(labels, Roles(**roles), notation, saved["notes"], saved["too_large"], find_markers)
+        if log := saved.get("log"):
+            log = LogColumns(**log | {"marks": tuple(log["marks"]), "clock": Clock(**log["clock"])})
+        return cls(labels, Roles(**roles), notation, saved["notes"], saved["too_large"], find_markers, log)
 
 
 @dataclass(frozen=True)
@@ -159,19 +182,57 @@ class Split:
     train: pd.DataFrame
     test: pd.DataFrame
     spec: TableSpec
+    between: pd.DataFrame | None = None
+    """A log's labelled rows that are on neither side."""
+
+    def _joined(self, *frames: pd.DataFrame | None) -> pd.DataFrame:
+        return pd.concat(frames, ignore_index=True).sort_values([LIFE, MOMENT], kind="stable")
+
+    def with_history(self) -> tuple[pd.DataFrame, np.ndarray]:
+        """A log's test rows, each after all the earlier rows of its life, and the mask of the test rows among those."""
+        assert self.between is not None
+        earlier = [frame[frame[LIFE].isin(self.test[LIFE])] for frame in (self.train, self.between)]
+        rows = self._joined(self.test, *filter(len, earlier))
+        return rows.reset_index(drop=True), np.asarray(rows.index < len(self.test))
+
+    def whole(self) -> pd.DataFrame:
+        """All the labelled rows of a log, life by life."""
+        return self._joined(self.train, self.between, self.test).reset_index(drop=True)
 
     def save(self, folder: Path) -> None:
         """Make `folder`, and write both sides and the spec into it."""
         folder.mkdir()
         self.train.to_parquet(folder / "train.parquet", use_dictionary=False)
         self.test.to_parquet(folder / "test.parquet", use_dictionary=False)
+        if self.between is not None:
+            self.between.to_parquet(folder / "between.parquet", use_dictionary=False)
         self.spec.save(folder / "description.json")
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         """The split that `save` wrote to `folder`."""
         train, test = (pd.read_parquet(folder / f"{side}.parquet") for side in ("train", "test"))
-        return cls(train, test, TableSpec.load(folder / "description.json"))
+        spec = TableSpec.load(folder / "description.json")
+        return cls(train, test, spec, pd.read_parquet(folder / "between.parquet") if spec.log else None)
+
+
+def role_notes(roles: Roles, table: Table) -> list[str]:
+    """What the user should know of the columns that `roles` leave out, and of the huge values in `table`."""
+    notes = []
+    for reason in dict.fromkeys(roles.left_out.values()):
+        names = [name for name, why in roles.left_out.items() if why == reason]
+        notes.append(f"Left out of the model ({reason}): {listed(names)}.")
+    if table.too_large:
+        notes.append(f"Infinite or huge values count as gaps, in: {listed(table.too_large)}.")
+    return notes
+
+
+def absent_sensors(frame: pd.DataFrame, spec: TableSpec, where: str) -> list[str]:
+    """A note, if the test rows `frame` of the file `where` lack sensors. Raises InputError if they lack all."""
+    absent = [name for name in spec.roles.sensors if name not in frame]
+    if len(absent) == len(spec.roles.sensors):
+        raise InputError(f"{where} has none of the training file's sensor columns ({listed(absent, FEW_NAMES)}).")
+    return [f"{where} lacks these columns, which count as dead sensors: {listed(absent)}."] if absent else []
 
 
 def describe(table: Table, settings: DataSettings) -> TableSpec:
@@ -186,12 +247,7 @@ def describe(table: Table, settings: DataSettings) -> TableSpec:
     if tiny and not labels.binary:
         problem = f"These classes have under {FEWEST_CLASS_ROWS} rows, too few to learn well"
         notes.append(f"{problem}; check that they are meant: {listed(tiny)}.")
-    for reason in dict.fromkeys(roles.left_out.values()):
-        names = [name for name, why in roles.left_out.items() if why == reason]
-        notes.append(f"Left out of the model ({reason}): {listed(names)}.")
-    notes.append(split_note)
-    if table.too_large:
-        notes.append(f"Infinite or huge values count as gaps, in: {listed(table.too_large)}.")
+    notes += [*role_notes(roles, table), split_note]
     return TableSpec(labels, roles, table.notation, notes, table.too_large, settings.find_markers)
 
 
@@ -204,7 +260,8 @@ def read_training(path: Path, settings: DataSettings) -> Table:
     return read_labelled(path, settings.target, notation, text, ignored, encoding=settings.encoding, asked=asked)
 
 
-def _test_rows(frame: pd.DataFrame, spec: TableSpec, share: float) -> np.ndarray:
+def held_out_rows(frame: pd.DataFrame, spec: TableSpec, share: float) -> np.ndarray:
+    """The mask of about `share` of the rows of `frame`, which the split in `spec` holds out for the test."""
     classes = spec.classes(frame)
     if (times := spec.times(frame)) is not None:
         return splits.hold_out_latest(times, share)
@@ -233,7 +290,7 @@ def read_split(train: Path, test: Path | None, settings: DataSettings) -> Split:
     if (machines := spec.machines(frame)) is not None and machines.name not in frame:
         frame = pd.concat([frame, machines], axis=1)
     if test is None:
-        held = _test_rows(frame, spec, settings.test_share)
+        held = held_out_rows(frame, spec, settings.test_share)
         spec.notes.append(f"Held out {held.sum():,} of {len(frame):,} rows for the test.")
         return Split(frame[~held].reset_index(drop=True), frame[held].reset_index(drop=True), spec)
     kinds = {name: kind.kind == "f" for name, kind in frame.dtypes.items()}
@@ -246,10 +303,5 @@ def read_split(train: Path, test: Path | None, settings: DataSettings) -> Split:
         encoding=settings.encoding,
     )
     spec.labels.encode(other.frame[spec.labels.target], test.name)
-    absent = [name for name in spec.roles.sensors if name not in other.frame]
-    if len(absent) == len(spec.roles.sensors):
-        raise InputError(f"{test.name} has none of the training file's sensor columns ({listed(absent, FEW_NAMES)}).")
-    spec.notes.extend(other.notes)
-    if absent:
-        spec.notes.append(f"{test.name} lacks these columns, which count as dead sensors: {listed(absent)}.")
+    spec.notes.extend([*other.notes, *absent_sensors(other.frame, spec, test.name)])
     return Split(frame, other.frame, spec)

@@ -52,8 +52,8 @@ class Labels:
         return np.array([*(known.get(key(label), -1) for label in distinct), -1])[rows]
 
 
-def _class_counts(labels: pd.Series) -> pd.Series:
-    """Rows a class, largest first, under each class's most frequent spelling."""
+def class_counts(labels: pd.Series) -> pd.Series:
+    """The rows of each class in `labels`, largest first, under each class's most frequent spelling."""
     spellings = labels.value_counts().sort_index().sort_values(ascending=False, kind="stable")
     usual: dict[str, str] = {}
     merged = spellings.groupby([usual.setdefault(key(name), name) for name in spellings.index]).sum()
@@ -97,7 +97,7 @@ def find_labels(labels: pd.Series, positive: str | None) -> Labels:
     Raises InputError for one class, too many, a likely misspelling, or a `positive` that does not fit.
     """
     target = str(labels.name)
-    counts = _class_counts(labels)
+    counts = class_counts(labels)
     if len(counts) < 2:
         raise InputError(f"The target '{target}' has only one class, '{counts.index[0]}'. A classifier needs two.")
     if len(counts) > MOST_CLASSES:

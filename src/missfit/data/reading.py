@@ -121,12 +121,13 @@ def read_labelled(
     numeric: Mapping[str, bool] | None = None,
     encoding: str | None = None,
     asked: Collection[str] = (),
+    what: str = "label",
 ) -> Table:
     """The rows at `path` that have a label. Without a `target`, it is the column `class`, or the last; it comes last.
 
     `text` names columns to read as text; `numeric` gives a test file the training file's names and types.
     A frame's index of numbers is left out, unless one of these or `asked` names it. `unused` tells the columns
-    whose bad cells do not matter.
+    whose bad cells do not matter. `what` is the messages' word for a label: a log's rows need a machine instead.
     """
     wanted = [target] if target else []
     source = open_source(path, wanted, [*text, *wanted], notation, encoding, streaming=False)
@@ -143,9 +144,9 @@ def read_labelled(
         raise InputError(f"{path.name} has a header but no rows.")
     table = source.rows_of(pa.concat_tables(batches))
     labels = cells.text(table.column(names.index(target)), source.notation.for_labels)
-    table = source.without(table, labels.isna().to_numpy(), "row(s) with no label")
+    table = source.without(table, labels.isna().to_numpy(), f"row(s) with no {what}")
     if not len(table):
-        raise InputError(f"{path.name} has no rows with a label in '{target}'.")
+        raise InputError(f"{path.name} has no rows with a {what} in '{target}'.")
     # A test file's columns take the training file's spelling.
     spelt = {at: name for name, at in cells.match_names(list(numeric or ()), names).items()}
     needed = cells.match_names([*kinds, *asked], names).values()

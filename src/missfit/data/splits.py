@@ -69,23 +69,23 @@ def shuffled_folds(codes: np.ndarray, groups: np.ndarray | None, count: int, see
     return [(np.flatnonzero(~rows), np.flatnonzero(rows)) for rows in held]
 
 
-def forward_folds(times: np.ndarray, count: int) -> list[Fold]:
-    """`count` folds that each score one stretch of `times`, and learn from all that came before it."""
+def forward_folds(times: np.ndarray, count: int, gap: float = 0) -> list[Fold]:
+    """`count` folds that each score one stretch of `times`, and learn from all that came over `gap` before it."""
     edges = np.quantile(times, np.linspace(0, 1, count + 2)[1:-1], method="higher")
     stretch = np.searchsorted(edges, times, side="right")
-    return [(np.flatnonzero(stretch < at), np.flatnonzero(stretch == at)) for at in range(1, count + 1)]
+    return [(np.flatnonzero(times + gap < edge), np.flatnonzero(stretch == at)) for at, edge in enumerate(edges, 1)]
 
 
 def usable_folds(
-    codes: np.ndarray, groups: np.ndarray | None, times: np.ndarray | None, count: int, seed: int
+    codes: np.ndarray, groups: np.ndarray | None, times: np.ndarray | None, count: int, seed: int, gap: float = 0
 ) -> list[Fold]:
     """Up to `count` folds, forward in time if there are times: those that score a row and learn from two classes."""
-    folds = shuffled_folds(codes, groups, count, seed) if times is None else forward_folds(times, count)
+    folds = shuffled_folds(codes, groups, count, seed) if times is None else forward_folds(times, count, gap)
     return [(fit, held) for fit, held in folds if len(held) and len(np.unique(codes[fit])) > 1]
 
 
 def make_folds(
-    codes: np.ndarray, groups: np.ndarray | None, times: np.ndarray | None, wanted: int, seed: int
+    codes: np.ndarray, groups: np.ndarray | None, times: np.ndarray | None, wanted: int, seed: int, gap: float = 0
 ) -> list[Fold]:
     """As `usable_folds`, but fewer than `wanted` if the second largest class has fewer rows or groups.
 
@@ -94,10 +94,10 @@ def make_folds(
     units = np.arange(len(codes)) if groups is None or times is not None else groups
     sizes = sorted(len(np.unique(units[codes == code])) for code in np.unique(codes))
     count = min(wanted, sizes[-2] if len(sizes) > 1 else 0)
-    folds = usable_folds(codes, groups, times, count, seed) if count >= 2 else []
+    folds = usable_folds(codes, groups, times, count, seed, gap) if count >= 2 else []
     if not folds or len(np.unique(codes[np.concatenate([held for _, held in folds])])) < 2:
         if times is not None:
-            needed = "rows, both early and late in time"
+            needed = "rows, both early and late in time" + (", and over a horizon apart" if gap else "")
         else:
             needed = "rows" if groups is None else "machines or distinct rows"
         raise InputError(f"Too few failures to cross-validate: two classes each need at least 2 training {needed}.")

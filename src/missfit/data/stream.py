@@ -1,6 +1,6 @@
 """A file to score, in batches of bounded size."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -32,6 +32,10 @@ class Stream:
         self._numeric = numeric
         self.names = self._source.names
         self.notes = self._source.notes
+        self.name = path.name
+        self.notation = self._source.notation
+        self.place: Callable[[int], str] = str
+        """Says where a row of the last batch stands in the file."""
         self._found = match_names(list(numeric), self.names)
         self._extra = match_names(extra, self.names)
         self.absent = [name for name in numeric if name not in self._found]
@@ -47,7 +51,8 @@ class Stream:
                 kept = source.rows_of(table, keep_blank=only_sensors)
                 for rows in filter(len, map(pa.table, kept.to_batches(BATCH_CELLS // len(self._numeric)))):
                     columns = {name: rows.column(at) for name, at in self._found.items()}
-                    frame = typed(columns, self._numeric, source.notation, source.places(rows)).frame
+                    self.place = source.places(rows)
+                    frame = typed(columns, self._numeric, source.notation, self.place).frame
                     yield frame, {name: rows.column(at) for name, at in self._extra.items()}
         if rows is None:
             raise InputError(f"{source.path.name} has a header but no rows.")

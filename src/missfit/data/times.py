@@ -29,11 +29,12 @@ DAY = 86_400
 SERIAL_DAYS = (32_874, 54_789)
 """1990 to 2050, as a spreadsheet counts days."""
 SERIAL_1970 = 25_569
+COMPACT_DATES, EPOCH_SECONDS = (19_900_101, 20_500_101), (6e8, 2.6e9)
 CALENDARS = (
     SERIAL_DAYS,
     (1990, 2050),
-    (19_900_101, 20_500_101),
-    *((6e8 * each, 2.6e9 * each) for each in (1, 1e3, 1e6, 1e9)),
+    COMPACT_DATES,
+    *((EPOCH_SECONDS[0] * each, EPOCH_SECONDS[1] * each) for each in (1, 1e3, 1e6, 1e9)),
 )
 """The same span as years, as YYYYMMDD, and in seconds, milli-, micro- and nanoseconds since 1970."""
 

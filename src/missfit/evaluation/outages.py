@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from missfit.data.dataset import Dataset
 from missfit.data.sampling import thin
+from missfit.data.timeline import Timeline
 from missfit.errors import listed
+from missfit.metrics.alarms import Occasions
 from missfit.metrics.confusion import confusion, table_scores
-from missfit.metrics.objective import blurred_table
-from missfit.metrics.scores import decide
+from missfit.metrics.objective import BLUR, blurred_table
+from missfit.metrics.scores import decide, log_odds
 from missfit.missingness.damage import MECHANISMS, damage
 from missfit.missingness.faults import FALSE_SHARE, FAULTS, Falsifier
 from missfit.models.decision import DecisionModel
+from missfit.models.log_model import LogModel
 from missfit.search.workers import Workers
 
 LEVELS = (10, 20, 30, 40, 50)
@@ -28,30 +32,37 @@ SENSOR_CELLS, FEWEST_SENSOR_ROWS = 50_000_000, 200
 """The same for the losses of all sensors together."""
 FEWEST_MASKS, MOST_MASKS = 2, 8
 MOST_LISTED = 1_000
+FEWEST_LIVES = 4
+"""A sample of a log has at least so many lives that fail, and so many that do not."""
+BLURRED_QUANTILES = np.arange(0.05, 1, 0.1)
 
 
 @dataclass(frozen=True)
 class OutageSample:
     """A model, and rows that each stand for `weights` test rows."""
 
-    model: DecisionModel
+    model: Any
     values: np.ndarray
     codes: np.ndarray
     weights: np.ndarray
     falsifier: Falsifier
 
-    @classmethod
-    def of(cls, model: DecisionModel, test: Dataset, most: int, seed: int) -> OutageSample:
-        """`model` with a sample of about `most` rows of `test`, which spares the rare classes."""
-        rows, weights = thin(test.codes, most, np.random.default_rng(seed))
-        return cls(
-            model, test.values[rows], test.codes[rows], weights, Falsifier.of(test.values, ~model.schema.categorical)
-        )
+    def _proba(self, values: np.ndarray) -> np.ndarray:
+        return self.model.proba(values)
+
+    def _suspect(self, values: np.ndarray) -> np.ndarray:
+        return self.model.checked(values).suspect
+
+    def table(self, proba: np.ndarray) -> np.ndarray:
+        """The confusion table of the model's decisions on `proba` (rows x classes)."""
+        return confusion(self.codes, decide(proba, self.model.threshold), proba.shape[1], self.weights)
+
+    def blurred_table(self, proba: np.ndarray) -> np.ndarray:
+        """As `table`, for blurred decisions."""
+        return blurred_table(self.codes, proba, self.model.threshold, self.weights)
 
     def _scores(self, values: np.ndarray) -> dict[str, float]:
-        decided = decide(self.model.proba(values), self.model.threshold)
-        table = confusion(self.codes, decided, len(self.model.labels.names), self.weights)
-        scores = table_scores(table, self.model.costs)
+        scores = table_scores(self.table(self._proba(values)), self.model.costs)
         return {name: scores[name] for name in ("cost", "mcc", "recall")}
 
     def under(self, kind: str, level: int, seed: tuple[int, ...]) -> dict[str, float]:
@@ -68,7 +79,7 @@ class OutageSample:
         false = self.values.copy()
         false[hit] = self.falsifier.readings(self.values[hit], np.nonzero(hit)[1], fault, rng)
         changed = hit & (false != self.values)
-        found = self.model.checked(false).suspect & changed
+        found = self._suspect(false) & changed
         return {
             "cost": self._scores(false)["cost"],
             "cost_as_gaps": self._scores(np.where(hit, np.nan, self.values))["cost"],
@@ -79,16 +90,60 @@ class OutageSample:
         """Rows x classes: the model's probabilities when the sensors at `columns` are dead."""
         values = self.values.copy()
         values[:, columns] = np.nan
-        return self.model.proba(values)
+        return self._proba(values)
 
 
-def _curve_sample(model: DecisionModel, test: Dataset, seed: int) -> tuple[OutageSample, int]:
+@dataclass(frozen=True)
+class LogSample(OutageSample):
+    """Whole lives of a log, whose costs are by event. A row of weight 0 is only history, but is damaged too."""
+
+    timeline: Timeline
+    occasions: Occasions
+
+    def _proba(self, values: np.ndarray) -> np.ndarray:
+        return self.model.proba(values, self.timeline)
+
+    def _suspect(self, values: np.ndarray) -> np.ndarray:
+        suspect = np.empty(values.shape, bool)
+        for rows, trace in replace(self.model.tracer, trends=None)(values, self.timeline):
+            suspect[rows] = trace.checked.suspect
+        return suspect
+
+    def _table(self, proba: np.ndarray, shift: float) -> np.ndarray:
+        tested = self.weights > 0
+        flagged = log_odds(proba[tested, 1]) >= log_odds(self.model.threshold) + shift
+        return self.occasions.table(flagged, self.weights[tested])
+
+    def table(self, proba: np.ndarray) -> np.ndarray:
+        """The confusion table of the occasions, when the rows have `proba` (rows x 2)."""
+        return self._table(proba, 0)
+
+    def blurred_table(self, proba: np.ndarray) -> np.ndarray:
+        """The mean `table` over thresholds that are spread as blurred decisions on rows are."""
+        return np.mean([self._table(proba, shift) for shift in BLUR * log_odds(BLURRED_QUANTILES)], axis=0)
+
+
+def _sample(model: DecisionModel | LogModel, test: Dataset, most: int, seed: int) -> OutageSample:
+    """`model` with about `most` rows of `test`, among which the failures are spared."""
+    rng = np.random.default_rng(seed)
+    falsifier = Falsifier.of(test.values, ~model.schema.categorical)
+    if test.lives is None:
+        rows, weights = thin(test.codes, most, rng)
+        return OutageSample(model, test.values[rows], test.codes[rows], weights, falsifier)
+    stands_for = test.lives.sample(most, FEWEST_LIVES, rng)
+    rows = stands_for > 0
+    lives, weights = test.lives.take(rows), (stands_for * test.table_weights)[rows]
+    occasions = Occasions(lives.take(weights > 0))
+    return LogSample(model, test.values[rows], test.codes[rows], weights, falsifier, lives.timeline, occasions)
+
+
+def _curve_sample(model: DecisionModel | LogModel, test: Dataset, seed: int) -> tuple[OutageSample, int]:
     """The rows for a point of a curve, and how many masks they get."""
-    rows = OutageSample.of(model, test, max(FEWEST_CURVE_ROWS, CURVE_CELLS // test.values.shape[1]), seed)
+    rows = _sample(model, test, max(FEWEST_CURVE_ROWS, CURVE_CELLS // test.values.shape[1]), seed)
     return rows, int(np.clip(CURVE_CELLS // rows.values.size, FEWEST_MASKS, MOST_MASKS))
 
 
-def fault_costs(model: DecisionModel, test: Dataset, workers: Workers, seed: int) -> pd.DataFrame:
+def fault_costs(model: DecisionModel | LogModel, test: Dataset, workers: Workers, seed: int) -> pd.DataFrame:
     """By `fault`, the figures of `OutageSample.with_fault`, as the mean over masks that all faults share."""
     rows, masks = _curve_sample(model, test, seed)
     tasks = [(fault, (seed, len(KINDS), mask)) for fault in FAULTS for mask in range(masks // FEWEST_MASKS)]
@@ -97,7 +152,7 @@ def fault_costs(model: DecisionModel, test: Dataset, workers: Workers, seed: int
     return costs.assign(fault=[fault for fault, _ in tasks]).groupby("fault", as_index=False, sort=False).mean()
 
 
-def outage_curves(model: DecisionModel, test: Dataset, workers: Workers, seed: int) -> pd.DataFrame:
+def outage_curves(model: DecisionModel | LogModel, test: Dataset, workers: Workers, seed: int) -> pd.DataFrame:
     """Cost, MCC and recall by `kind` and `percent`, as the mean over several masks. Large test sets are sampled."""
     rows, masks = _curve_sample(model, test, seed)
     tasks = [
@@ -113,21 +168,20 @@ def outage_curves(model: DecisionModel, test: Dataset, workers: Workers, seed: i
 
 
 def sensor_losses(
-    model: DecisionModel, test: Dataset, blocks: list[np.ndarray], workers: Workers, seed: int
+    model: DecisionModel | LogModel, test: Dataset, blocks: list[np.ndarray], workers: Workers, seed: int
 ) -> pd.DataFrame:
     """What losing each sensor, and each block, adds to the test cost; dearest first.
 
     `extra_cost` is counted on blurred decisions, since `counted_cost` moves by whole misses and is mostly ties.
     """
     names = model.schema.names
-    rows = OutageSample.of(model, test, max(FEWEST_SENSOR_ROWS, SENSOR_CELLS // len(names) ** 2), seed)
+    rows = _sample(model, test, max(FEWEST_SENSOR_ROWS, SENSOR_CELLS // len(names) ** 2), seed)
     lost = [np.arange(0), *np.arange(len(names))[:, None], *blocks]
     with workers.sharing(rows) as pool:
         answers = list(pool.map(OutageSample.without, [(columns,) for columns in lost]))
     decided = np.array([decide(proba, model.threshold) for proba in answers])
-    blurred = model.costs.of(np.array([blurred_table(rows.codes, p, model.threshold, rows.weights) for p in answers]))
-    tables = [confusion(rows.codes, each, len(model.labels.names), rows.weights) for each in decided]
-    counted = model.costs.of(np.array(tables))
+    blurred = model.costs.of(np.array([rows.blurred_table(proba) for proba in answers]))
+    counted = model.costs.of(np.array([rows.table(proba) for proba in answers]))
     table = {
         "lost": [listed((names[at] for at in columns), MOST_LISTED) for columns in lost],
         "sensors": [len(columns) for columns in lost],

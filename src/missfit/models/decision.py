@@ -70,6 +70,16 @@ class DecisionModel:
         """Whether every row gets a probability, whatever its gaps."""
         return all(TREATMENTS[member.config.treatment].answers_every_row for member in self.members)
 
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The names of the columns that it reads."""
+        return self.schema.names
+
+    @property
+    def row_model(self) -> "DecisionModel":
+        """Itself. A log's model has one as its part."""
+        return self
+
     def __str__(self) -> str:
         if len(self.members) == 1:
             return str(self.members[0].config)
@@ -87,6 +97,11 @@ class DecisionModel:
     def unchecked_proba(self, values: np.ndarray) -> np.ndarray:
         """As `proba`, but every reading is believed."""
         return np.concatenate(_in_chunks(lambda part: self._of_checked(Checked.trusting(part)), values, 1))
+
+    def of_checked(self, checked: Checked, n_jobs: int | None = 1) -> np.ndarray:
+        """As `proba`, for rows that have been checked."""
+        rows = np.arange(len(checked.values))
+        return np.concatenate(_in_chunks(lambda part: self._of_checked(checked.take(part)), rows, n_jobs))
 
     def _of_checked(self, checked: Checked) -> np.ndarray:
         values = checked.values
@@ -131,16 +146,21 @@ class DecisionModel:
         changed[suspected] = (
             decide(self._of_checked(Checked.trusting(values[suspected])), self.threshold) != decided[suspected]
         )
+        chances = proba[:, 1] if self.labels.binary else proba[np.arange(len(proba)), decided]
+        return self.answer_columns(
+            values, decided, chances, checked, qualities(checked, changed, self.known, self.skills)
+        )
+
+    def answer_columns(
+        self, values: np.ndarray, decided: np.ndarray, chances: np.ndarray, checked: Checked, quality: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """The columns ANSWERS for the rows `values`, from the codes of their class and `quality`."""
+        suspected = np.flatnonzero(checked.suspect.any(axis=1))
         names = np.array(self.schema.names, object)
         suspects = np.full(len(values), "", object)
         suspects[suspected] = [BETWEEN_NAMES.join(names[row]) for row in checked.suspect[suspected]]
-        return (
-            self.labels.values[decided],
-            proba[:, 1] if self.labels.binary else proba[np.arange(len(proba)), decided],
-            np.isnan(values).sum(axis=1),
-            suspects,
-            np.array(QUALITIES, object)[qualities(checked, changed, self.known, self.skills)],
-        )
+        missing = np.isnan(values).sum(axis=1)
+        return self.labels.values[decided], chances, missing, suspects, np.array(QUALITIES, object)[quality]
 
     def answers(self, values: np.ndarray, n_jobs: int | None = 1) -> pd.DataFrame:
         """The columns ANSWERS for encoded `values` (rows x sensors), on `n_jobs` threads.

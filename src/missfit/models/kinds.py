@@ -13,8 +13,10 @@ from typing import Any
 from sklearn.base import BaseEstimator
 
 from missfit.data.cells import Notation
+from missfit.data.clock import Clock
 from missfit.data.labels import Labels
 from missfit.data.schema import Schema
+from missfit.data.timeline import LogColumns
 from missfit.errors import InputError
 from missfit.metrics.confusion import Costs
 from missfit.missingness.patterns import KnownPatterns
@@ -33,6 +35,7 @@ from missfit.models.families import FAMILIES
 from missfit.models.forest import Forest, StoredForest
 from missfit.models.gap_shifts import GapShifts
 from missfit.models.habits import Habits
+from missfit.models.log_model import History, LogModel
 from missfit.models.logistic import Logistic
 from missfit.models.member import Member
 from missfit.models.neighbours import NeighbourVote, OneNearest
@@ -40,7 +43,10 @@ from missfit.models.preprocessor import Preprocessor
 from missfit.models.ranges import Ranges
 from missfit.models.reading_check import Bars, ReadingCheck
 from missfit.models.scales import RankScale, StandardScale
+from missfit.models.steadiness import Steadiness
 from missfit.models.svm import SupportVectors
+from missfit.models.tracing import Tracer
+from missfit.models.trends import Trends
 from missfit.treatments import TREATMENTS
 from missfit.treatments.base import Adapted, Linear
 from missfit.treatments.distances import Neighbourhood
@@ -61,6 +67,13 @@ KINDS: dict[str, type] = {
     "bins": Bins,
     "agreement": Agreement,
     "gap_shifts": GapShifts,
+    "log_model": LogModel,
+    "log_columns": LogColumns,
+    "clock": Clock,
+    "tracer": Tracer,
+    "steadiness": Steadiness,
+    "trends": Trends,
+    "history": History,
     "baseline": Baseline,
     "habits": Habits,
     "tally": Tally,

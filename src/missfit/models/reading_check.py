@@ -50,6 +50,10 @@ class Checked:
         nothing = np.zeros(values.shape, bool)
         return cls(values, nothing, nothing, np.zeros(len(values)))
 
+    def take(self, rows: np.ndarray) -> Checked:
+        """The rows at these places, or under this mask."""
+        return Checked(*(each[rows] for each in vars(self).values()))
+
 
 @dataclass(frozen=True)
 class Bars:

@@ -11,6 +11,7 @@ from missfit.errors import InputError
 from missfit.models import format_1, manifest
 from missfit.models.baseline import Baseline
 from missfit.models.decision import DecisionModel
+from missfit.models.log_model import LogModel
 
 FORMAT = 2
 """`kinds` says which changes need a new number, and with it a migration."""
@@ -25,7 +26,7 @@ _DAMAGE = (BadZipFile, zlib.error, EOFError, OSError, RuntimeError, LookupError,
 class ModelBundle:
     """A model, with what `monitor` compares new rows against."""
 
-    model: DecisionModel
+    model: DecisionModel | LogModel
     baseline: Baseline
 
 

@@ -55,7 +55,7 @@ class Observer:
     """Takes in a file part by part, for the model in `bundle`."""
 
     def __init__(self, bundle: ModelBundle) -> None:
-        self._model = bundle.model
+        self._model = bundle.model.row_model
         self._baseline = bundle.baseline
         classes = len(self._model.labels.names)
         width = len(self._model.schema.names)

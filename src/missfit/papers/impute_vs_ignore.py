@@ -50,7 +50,7 @@ def _hybrid(data: Dataset, fold: Fold, settings: Settings) -> np.ndarray:
     cost = 1 if data.labels.binary else None
     trials = settings.trials or HYBRID_TRIALS
     own = SearchSettings(trials=trials, seed=settings.seed, share_rows=True, cost_fp=cost, cost_fn=cost)
-    model = search(data.take(fold[0]), own, Workers(1)).model
+    model = search(data.take(fold[0]), own, Workers(1)).rows.model
     return decide(model.proba(data.take(fold[1]).select(model.schema.names).values), model.threshold)
 
 

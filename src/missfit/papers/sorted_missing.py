@@ -15,7 +15,7 @@ from missfit.missingness.profile import Profile, profile
 from missfit.models.decision import DecisionModel
 from missfit.search.candidate import Candidate
 from missfit.search.evaluator import evaluating
-from missfit.search.fitting import final_models
+from missfit.search.finishing import final_models
 from missfit.search.selection import Picker
 from missfit.search.workers import Workers
 from missfit.settings import Paper, Settings

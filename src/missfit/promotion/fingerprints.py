@@ -12,6 +12,7 @@ import pandas as pd
 from missfit.data.cells import key, match_names
 from missfit.data.copies import FEW, cell_hashes, joined_hashes, rarity, telling
 from missfit.data.files import read_json, write_json
+from missfit.data.horizon import ADDED, MOMENT
 from missfit.data.machines import machine_names, may_name_machines
 from missfit.data.roles import DATE, Roles
 from missfit.data.sampling import sample_rows
@@ -51,7 +52,7 @@ class Fingerprints:
     machines: dict[str, np.ndarray]
     """For each column that may name machines, the hashes of its values."""
     latest: dict[str, float]
-    """For each column of times, the last."""
+    """For each column of times, the last. A log has that of its own clock too."""
     group: str | None
     """The column whose machines were kept out of the test."""
 
@@ -71,7 +72,9 @@ class Fingerprints:
                 singled_out |= hashes.map(hashes.value_counts()).to_numpy() <= FEW
             rows.append(np.unique(hashes[singled_out]))
         machines, latest = {}, {}
-        for name, column in training.items():
+        if MOMENT in training:
+            latest[MOMENT] = float(training[MOMENT].max())
+        for name, column in training.drop(columns=list(ADDED), errors="ignore").items():
             if name == roles.time or (name in roles.left_out and holds_dates(column)):
                 with contextlib.suppress(InputError):
                     latest[name] = float(moments(column).max())

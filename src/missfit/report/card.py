@@ -2,8 +2,14 @@
 
 import re
 
-from missfit.report.words import Facts, damage, number, outage_costs, verdict, worries
+from missfit.models.decision import DecisionModel
+from missfit.models.log_model import LogModel
+from missfit.report.words import Facts, damage, judged, length, number, outage_costs, verdict, worries
 
+REFITTED = (
+    "This version was then fitted again, on the test rows too, with its calibration and threshold. The figures here are"
+    " those of the model before that; no held-out rows have judged this one."
+)
 MOST_WORRIES = 3
 MOST_CHARACTERS = 4_900
 
@@ -13,16 +19,21 @@ def _plain(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|~&])", r"\\\1", " ".join(text.split()))
 
 
-def model_card(profile: Facts, result: Facts) -> str:
-    """The card in Markdown, from the contents of profile.json (`profile`) and evaluation.json (`result`)."""
+def model_card(profile: Facts, result: Facts, model: DecisionModel | LogModel) -> str:
+    """The card of `model` in Markdown, from the contents of profile.json (`profile`) and evaluation.json (`result`)."""
+    result = judged(result)
     costs = result["costs"]
     goal = f"a false alarm costing {number(costs['fp'])} and a miss {number(costs['fn'])}" if costs["given"] else "MCC"
-    threshold = f" It flags from a probability of {result['threshold']:.3g}." if result["threshold"] is not None else ""
+    threshold = f" It flags from a probability of {model.threshold:.3g}." if model.labels.binary else ""
     origin = "generated rows" if result["generated"] else "rows"
     damaged = ", ".join(f"{number(round(cost))} with {damage(kind)}" for kind, cost in outage_costs(result).items())
+    aim = f"'{profile['target']}'"
+    if events := result.get("events"):
+        aim = f"a failure within {length(events['horizon'], events['unit'])}"
     parts = {
-        "Model": f"{result['model']}, tuned for {goal}.{threshold}",
-        "Data": f"{profile['rows']:,} {origin} of {len(profile['missing'])} sensors, to predict '{profile['target']}'.",
+        "Model": f"{model}, tuned for {goal}.{threshold}",
+        "Data": f"{profile['rows']:,} {origin} of {len(profile['missing'])} sensors, to predict {aim}.",
+        **({"Refit": REFITTED} if result.get("refit") else {}),
         "Result": " ".join(verdict(result)),
         "Outage": f"The cost is {damaged}.",
         "Watch": " ".join(worries(profile, result)[:MOST_WORRIES]) or "Nothing stood out.",

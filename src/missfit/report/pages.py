@@ -48,6 +48,8 @@ def run_report(path: Path, folders: Sequence[Path], profile: words.Facts, result
 
     `profile` describes the table and `result` the test; other `facts` go to the template as they are.
     """
+    by_row, result = result, words.judged(result)
+    events = result.get("events")
     single = [row for row in result["sensor_losses"] if row["sensors"] == 1]
     accounted_for = {*profile["invariant"], *(row["lost"] for row in single)}
     suspects = words.suspects(profile)
@@ -63,6 +65,8 @@ def run_report(path: Path, folders: Sequence[Path], profile: words.Facts, result
         folders,
         profile=profile,
         result=result,
+        by_row=by_row,
+        horizon=events and words.length(events["horizon"], events["unit"]),
         verdict=words.verdict(result),
         worries=words.worries(profile, result),
         baseline=words.cheapest_baseline(result),

@@ -1,9 +1,13 @@
 """What the terminal shows when a run or a check of a batch ends."""
 
 from missfit.errors import listed
-from missfit.report.words import Facts, coverage, damage, number, outage_scores, price, rate, too_few
+from missfit.report.words import Facts, coverage, damage, judged, number, outage_scores, price, rate, too_few
 
 COLUMNS = {"cost": "cost", "recall": "recall", "precision": "precision", "mcc": "MCC", "auc": "AUC"}
+EVENT_COLUMNS = {"cost": "cost", "recall": "warned", "median_lead_time": "lead time", "false_alarms": "false"}
+EVENT_COLUMNS |= {"healthy_machines_alarmed": "healthy"}
+AMOUNTS = {"cost": 3, "median_lead_time": 1, "false_alarms": 0, "healthy_machines_alarmed": 0}
+"""The columns that are no rates, with their decimals."""
 CELL_WIDTH = 11
 FINDINGS_SHOWN = 20
 TOO_SMALL = "too small to judge, in rows or in machines, but no sensor that matters is dead"
@@ -13,14 +17,20 @@ def result_table(result: Facts) -> list[str]:
     """The lines of the table for `result`, the content of evaluation.json."""
 
     def cells(scores: Facts) -> list[str]:
-        return [(number if name == "cost" else rate)(scores.get(name)) for name in COLUMNS]
+        return [
+            number(scores.get(name), AMOUNTS[name]) if name in AMOUNTS else rate(scores.get(name)) for name in columns
+        ]
 
+    events = result.get("events")
+    columns = EVENT_COLUMNS if events else COLUMNS
+    result = judged(result)
     test = result["test"]
-    rows = {f"{test['rows']:,} test rows": list(COLUMNS.values()), "the winner": cells(test)}
+    extent = f"by event, {events['failures']:,} test failures" if events else f"{test['rows']:,} test rows"
+    rows = {extent: list(columns.values()), "the winner": cells(events or test)}
     if not too_few(result):
         for at, end in enumerate(("95% from", "to")):
             bounds = {name: both[at] for name, both in result["intervals"].items()}
-            rows[f"  {end}"] = cells(bounds | {"cost": round(bounds["cost"])})
+            rows[f"  {end}"] = cells(bounds | {name: round(bounds[name]) for name in AMOUNTS.keys() & bounds})
     if result["complete_cases"]:
         rows[f"  complete cases ({coverage(test)})"] = cells(result["complete_cases"])
     for kind, row in outage_scores(result).items():
@@ -28,10 +38,14 @@ def result_table(result: Facts) -> list[str]:
     rows |= {name: cells(scores) for name, scores in result["baselines"].items()}
     width = max(map(len, rows))
     lines = [name.ljust(width) + "".join(cell.rjust(CELL_WIDTH) for cell in row) for name, row in rows.items()]
+    if events:
+        healthy = f"those of the {events['healthy_machines']:,} machines that did not fail which had one"
+        lines.append(f"Lead time is the median ({events['unit']}); false: false alarms; healthy: {healthy}.")
+        lines += [f"The one-sensor rule: {rule}." for rule in filter(None, [events["one_sensor_rule"]])]
     if reason := too_few(result):
         lines.append(reason)
     if result["generated"]:
-        lines.append("(The demo fleet is generated.)")
+        lines.append(f"(The demo {'log' if events else 'fleet'} is generated.)")
     return lines
 
 
@@ -63,7 +77,7 @@ def monitor_lines(facts: Facts, report: str) -> list[str]:
         lines.append(f"Estimated without labels, this batch costs about {total}, of which the faults add {extra}.")
     if scores := facts["performance"]:
         shown = f"cost {number(scores['cost'])}, recall {rate(scores['recall'])}, MCC {rate(scores['mcc'])}"
-        lines.append(f"On labelled rows: {shown}.")
+        lines.append(f"{'By event, on the marked failures' if facts['log'] else 'On labelled rows'}: {shown}.")
     lines.append(report)
     if facts["advice"]:
         lines += ["What to do:", *(f"  {step}" for step in facts["advice"])]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from missfit.data.clock import SECONDS
 from missfit.errors import listed
 from missfit.metrics.scores import FEWEST_FAILURES
 
@@ -20,6 +21,7 @@ DEAR_OUTAGE = 1.5
 DEAR_SENSOR, BASELINE_PER_COST = 0.5, 10
 """So is a loss that adds this share of the cost, which counts as at least the baseline's over the second number."""
 NAMED_SENSORS, NAMED_DISAGREEING = 3, 4
+BY_EVENT = ("intervals", "baselines", "confusion", "too_few_failures")
 
 
 def number(value: Any, digits: int = 3) -> str:
@@ -44,6 +46,21 @@ def rate(value: float | None) -> str:
 def percent(share: float | None, digits: int = 0) -> str:
     """`share` as a percentage with `digits` decimals, or a dash if it is None or NaN."""
     return "-" if share is None or math.isnan(share) else f"{share:.{digits}%}"
+
+
+def judged(result: Facts) -> Facts:
+    """`result` with the figures by which its model is judged. For a log those are by event, under the rows' names."""
+    if (events := result.get("events")) is None:
+        return result
+    counts = {"tp": events["warned"], "fn": events["missed"], "fp": events["false_alarms"]}
+    test = result["test"] | counts | {name: events[name] for name in ("cost", "recall", "precision", "mcc")}
+    return {**result, "test": test} | {name: events[name] for name in BY_EVENT}
+
+
+def length(amount: float, unit: str) -> str:
+    """A length of time in a log, whose `unit` is a word such as days, or the name of its time column."""
+    shown = f"{round(amount, 1):,g}"
+    return f"{shown} {unit.removesuffix('s') if shown == '1' else unit}" if unit in SECONDS else f"{shown} in '{unit}'"
 
 
 def cheapest_baseline(result: Facts) -> tuple[str, float]:
@@ -74,11 +91,30 @@ def too_few(result: Facts) -> str:
         return ""
     counts = [sum(row) for row in result["confusion"]]
     failures = counts[1] if len(counts) == 2 else sum(counts) - max(counts)
-    held = f"The {sum(counts):,} test rows hold {failures:,} failure(s)"
+    held = f"The {result['test']['rows']:,} test rows hold {failures:,} failure(s)"
     alike = sum(counts) - max(counts) >= FEWEST_FAILURES
     origin = ", all from one machine or stretch of time" if alike else ""
     lack = "failures" if failures < max(counts) else "other rows"
     return f"{held}{origin}: too few {lack} to tell how good the model is."
+
+
+def _event_verdict(result: Facts) -> list[str]:
+    events = result["events"]
+    warned = f"warns of {events['warned']:,} of {events['failures']:,} failures"
+    if events["warned"]:
+        warned += f", typically {length(events['median_lead_time'], events['unit'])} ahead"
+    alarms = f"{events['false_alarms']:,} false alarms"
+    if events["healthy_machines"]:
+        alarms += f"; {events['healthy_machines_alarmed']:,} of {events['healthy_machines']:,} healthy machines get one"
+    spends = "costs {}" if result["costs"]["given"] else "is {} errors"
+    others = ", ".join(f'{number(scores["cost"])} for "{name}"' for name, scores in events["baselines"].items())
+    low, high = events["intervals"]["cost"]
+    sure = "clearly" if events["intervals"]["saving"][0] > 0 else "not clearly"
+    return [
+        f"On test rows of {events['machines']:,} machine(s), it {warned}, with {alarms}.",
+        f"That {spends.format(number(events['cost']))}, against {others}.",
+        f"The 95% interval is {low:,.0f} to {high:,.0f}; it is {sure} better than inspecting nothing or everything.",
+    ]
 
 
 def verdict(result: Facts) -> list[str]:
@@ -88,6 +124,8 @@ def verdict(result: Facts) -> list[str]:
     plain, _ = cheapest_baseline(result)
     if reason := too_few(result):
         return [reason]
+    if "events" in result:
+        return _event_verdict(result)
     if "tp" in test:
         failures = f"{test['tp'] + test['fn']:,} '{result['labels'][1]}' rows"
         caught = f"catches {test['tp']:,} of the {failures}, with {test['fp']:,} false alarms"
@@ -139,7 +177,9 @@ def worries(profile: Facts, result: Facts) -> list[str]:
         found.append(f"It scores complete cases only ({coverage(test)}). The others count as not flagged.")
     if reason := too_few(result):
         return [*found, reason]
-    if test["cost"] >= plain_cost and result["costs"]["given"]:
+    if test["cost"] >= plain_cost and plain == "one-sensor rule":
+        found.append(f"It does no better than an alarm when {result['events']['one_sensor_rule']}.")
+    elif test["cost"] >= plain_cost and result["costs"]["given"]:
         found.append(f'It costs no less than "{plain}": these sensors may not tell the classes apart.')
     elif test["cost"] >= plain_cost:
         advice = "It was tuned for MCC; give --cost-fp and --cost-fn if one kind of error is dearer."

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from datetime import timedelta
 from typing import Any, Self
 
 import numpy as np
@@ -13,18 +14,21 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from missfit.data import cells
-from missfit.data.dataset import describe
+from missfit.data.dataset import Dataset, TableSpec, describe
+from missfit.data.failures import listed_events
 from missfit.data.layout import check_names
+from missfit.data.logs import describe_log, labelled_rows, rows_to_learn
 from missfit.data.reading import Table, typed
 from missfit.data.roles import is_ignored, text_columns
 from missfit.errors import InputError, listed
 from missfit.metrics.scores import decide
+from missfit.models.log_model import LogModel
 from missfit.search.candidate import as_table
 from missfit.search.fitting import search
 from missfit.search.workers import Workers
 from missfit.settings import Settings
 
-TARGET, GROUPS = "<y>", "<groups>"
+TARGET, GROUPS, WEIGHTS = "<y>", "<groups>", "<weights>"
 
 
 def _as_frame(X: Any) -> pd.DataFrame:
@@ -46,14 +50,53 @@ def _checked_weights(sample_weight: Any, rows: int) -> np.ndarray:
     return weights
 
 
-def _typed_table(frame: pd.DataFrame, y: np.ndarray, settings: Settings) -> Table:
+def _typed(frame: pd.DataFrame, settings: Settings) -> Table:
     names = list(frame.columns)
     columns = {name: cells.from_series(series) for name, series in frame.items()}
     text = {names[at]: False for at in cells.match_names(text_columns(settings), names).values()}
     unused = [name for name in names if is_ignored(name, settings)]
-    table = typed(columns, text, cells.Notation(), lambda row: f"Row {row + 1}", unused)
+    return typed(columns, text, cells.Notation(), lambda row: f"Row {row + 1}", unused)
+
+
+def _weighted(data: Dataset, weights: np.ndarray) -> Dataset:
+    return replace(data, weights=weights / weights.mean()) if np.ptp(weights) else data
+
+
+def _table(
+    frame: pd.DataFrame, y: np.ndarray, weights: np.ndarray, groups: Any, settings: Settings
+) -> tuple[TableSpec, Dataset, np.ndarray]:
+    """A table's spec, its training rows, and each class as `y` spells it."""
+    if groups is not None:
+        frame[GROUPS] = column_or_1d(groups)
+    kept = weights > 0
+    table, y = _typed(frame[kept], settings), y[kept]
     labels = pd.Series(y, name=TARGET).astype("str").str.strip()
-    return replace(table, frame=pd.concat([table.frame, labels], axis=1))
+    table = replace(table, frame=pd.concat([table.frame, labels], axis=1))
+    spec = describe(table, settings)
+    data = _weighted(spec.training(table.frame), weights[kept])
+    spelt = [pd.Series(y[data.codes == code]).value_counts().index[0] for code in range(len(data.labels.names))]
+    return spec, data, np.array(spelt, y.dtype)
+
+
+def _log(
+    frame: pd.DataFrame, y: Any, weights: np.ndarray, events: Any, settings: Settings
+) -> tuple[TableSpec, Dataset, np.ndarray]:
+    """As `_table`, for a log. If `y` has a name, a column of that name restarts history when rows are scored."""
+    if settings.group == GROUPS:
+        raise InputError("A log's machines are needed to score it too. Put them in X, and name the column as `group`.")
+    if y is None and events is None:
+        raise InputError("A log needs `y`, which marks the rows on which machines failed, or a list of `events`.")
+    target = None if y is None else str(getattr(y, "name", None) or TARGET)
+    table = _typed(frame.drop(columns=target or [], errors="ignore"), settings)
+    if target:
+        marks = y if isinstance(y, pd.Series) else pd.Series(column_or_1d(y, warn=True))
+        table.frame[target] = cells.text(cells.from_series(marks), table.notation).array
+    spec = describe_log(table, replace(settings, target=target), "X")
+    assert spec.log
+    failures = None if events is None else listed_events(pd.DataFrame(events), spec.log, spec.notation, "`events`")
+    rows = labelled_rows(table.frame.assign(**{WEIGHTS: weights}), spec, failures, "X")
+    rows = rows_to_learn(rows[rows[WEIGHTS] > 0], spec)
+    return spec, _weighted(spec.training(rows), rows[WEIGHTS].to_numpy()), spec.labels.values
 
 
 @dataclass(repr=False, eq=False)
@@ -79,6 +122,11 @@ class MissfitClassifier(ClassifierMixin, BaseEstimator):
         Columns that hold categories whatever they look like, and columns to leave out.
     group, time : str, optional
         Columns by which to split. By default the split is measured; "none" turns that off.
+    horizon : number, str or timedelta, optional
+        Makes the table a log, with `group` and `time` as its machine and time: see docs/logs.md. `y` then marks the
+        rows on which machines failed, and the model predicts a failure within this long, such as 30 or "14d".
+    history : bool
+        Whether, in a log, a row's answer may use its machine's earlier rows in the same `X`.
     folds, trials, timeout : int, int, float
         The size of the search; `timeout` is in seconds.
     n_jobs : int or None
@@ -92,7 +140,7 @@ class MissfitClassifier(ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     classes_, positive_ : the labels, and of two, the one that is flagged.
-    model_, threshold_ : the `DecisionModel`, and the probability from which it flags.
+    model_, threshold_ : the `DecisionModel` or `LogModel`, and the probability from which it flags.
     study_, trials_ : the `optuna.Study`, and a DataFrame of its trials.
     notes_ : list of str, on the columns left out and the split.
 
@@ -116,6 +164,8 @@ class MissfitClassifier(ClassifierMixin, BaseEstimator):
     ignore: Sequence[str] = ()
     group: str | None = None
     time: str | None = None
+    horizon: float | str | timedelta | None = None
+    history: bool = True
     folds: int = Settings.folds
     trials: int | None = None
     timeout: float | None = None
@@ -129,35 +179,36 @@ class MissfitClassifier(ClassifierMixin, BaseEstimator):
         del values["n_jobs"]
         if grouped and self.group:
             raise InputError("Give either `groups` to fit, or the parameter `group`.")
+        if isinstance(self.horizon, timedelta):
+            values["horizon"] = f"{self.horizon.total_seconds():f}s"
         seed = values.pop("random_state")
         seed = seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(np.iinfo("i4").max)
         return Settings.checked(values | {"seed": int(seed), "group": GROUPS if grouped else self.group})
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, events: Any = None) -> Self:
         """Search for a model of the labels `y`, fit it, and return self. `X` may hold gaps, text and categories.
 
         `sample_weight` counts in the fits, the calibration and the objective. Only the ratios matter, and a row of
-        weight 0 is left out. `groups` names each row's machine, whose rows then stay in one fold.
+        weight 0 is left out. `groups` names each row's machine, whose rows then stay in one fold. For a log, the
+        DataFrame `events` may list the failures by machine and time, in place of `y`.
         """
         settings, frame = self._settings(grouped=groups is not None), _as_frame(X)
         self._names = [str(name) for name in frame.columns]
         check_names("X", self._names, ())
         named = frame.set_axis(self._names, axis=1)
-        validate_data(self, named if isinstance(X, pd.DataFrame) else frame, y, skip_check_array=True)
-        y = _checked_labels(y)
+        unlabelled = y is None and settings.horizon is not None
+        checked = named if isinstance(X, pd.DataFrame) else frame
+        validate_data(self, checked, "no_validation" if unlabelled else y, skip_check_array=True)
         check_consistent_length(frame, y, groups)
-        weights = _checked_weights(sample_weight, len(y))
-        if groups is not None:
-            named[GROUPS] = column_or_1d(groups)
-        kept = weights > 0
-        table = _typed_table(named[kept], y := y[kept], settings)
-        spec = describe(table, settings)
-        data = spec.training(table.frame)
-        if np.ptp(weights[kept]):
-            data = replace(data, weights=weights[kept] / weights[kept].mean())
+        weights = _checked_weights(sample_weight, len(frame))
+        if settings.horizon is None and events is not None:
+            raise InputError("`events` are for a log, and need `horizon`.")
+        if settings.horizon is None:
+            spec, data, spelt = _table(named, _checked_labels(y), weights, groups, settings)
+        else:
+            spec, data, spelt = _log(named, y, weights, events, settings)
         found = search(data, settings, Workers(self.n_jobs))
-        spelt = [pd.Series(y[data.codes == code]).value_counts().index[0] for code in range(len(data.labels.names))]
-        self.classes_, self._places = np.unique(np.array(spelt, y.dtype), return_inverse=True)
+        self.classes_, self._places = np.unique(spelt, return_inverse=True)
         self.positive_ = spelt[1] if data.labels.binary else None
         self.model_ = found.model
         self.threshold_ = found.model.threshold
@@ -166,7 +217,8 @@ class MissfitClassifier(ClassifierMixin, BaseEstimator):
         self.notes_ = spec.notes + data.schema.notes + found.notes
         return self
 
-    def _encoded(self, X: Any) -> np.ndarray:
+    def _inputs(self, X: Any) -> tuple[Any, ...]:
+        """The model's arguments for the rows `X`: their encoded values, for a log their timeline, and `n_jobs`."""
         check_is_fitted(self, "model_")
         if not isinstance(X, pd.DataFrame):
             X = _as_frame(X)
@@ -176,32 +228,39 @@ class MissfitClassifier(ClassifierMixin, BaseEstimator):
             X = X.set_axis(self._names, axis=1)
         schema = self.model_.schema
         values = schema.encode(X)
-        found = cells.match_names(schema.names, list(map(str, X.columns.tolist())))
+        found = cells.match_names(self.model_.inputs, list(map(str, X.columns.tolist())))
         if absent := [name for name in schema.names if name not in found]:
             warnings.warn(f"Absent columns are scored as dead sensors: {listed(absent)}.", stacklevel=3)
-        return values
+        if not isinstance(self.model_, LogModel):
+            return values, self.n_jobs
+        if absent := [name for name in self.model_.columns.names[:2] if name not in found]:
+            warnings.warn(f"Without {listed(absent)}, the rows have no history.", stacklevel=3)
+        return values, self.model_.columns.timeline_of(X, schema.notation), self.n_jobs
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities for the rows `X`: rows x classes, in the order of `classes_`."""
-        values = self._encoded(X)
-        return self.model_.proba(values, self.n_jobs)[:, np.argsort(self._places)]
+        inputs = self._inputs(X)
+        return self.model_.proba(*inputs)[:, np.argsort(self._places)]
 
     def predict(self, X: Any) -> np.ndarray:
         """A label for each of the rows `X`, by `threshold_`, which is far below one half when misses are dear."""
-        values = self._encoded(X)
-        decided = decide(self.model_.proba(values, self.n_jobs), self.threshold_)
+        inputs = self._inputs(X)
+        decided = decide(self.model_.proba(*inputs), self.threshold_)
         return self.classes_[self._places[decided]]
 
     def answers(self, X: Any) -> pd.DataFrame:
         """For the rows `X`, what `missfit predict` writes: the decision, and how far to trust it.
 
-        The columns are `prediction`, `probability`, `missing_sensors`, `suspect_sensors` and `quality`.
+        The columns are `prediction`, `probability`, `missing_sensors`, `suspect_sensors` and `quality`. For a log, the
+        machine and the time come first.
         """
-        values = self._encoded(X)
-        answers = replace(self.model_, threshold=self.threshold_).answers(values, self.n_jobs)
+        inputs = self._inputs(X)
+        answers = replace(self.model_, threshold=self.threshold_).answers(*inputs)
         decided = pd.Index(self.model_.labels.values).get_indexer(answers["prediction"])
         answers["prediction"] = self.classes_[self._places[decided]]
-        return answers.set_axis(X.index) if isinstance(X, pd.DataFrame) else answers
+        if not isinstance(X, pd.DataFrame):
+            return answers
+        return self.model_.placed(answers, X) if isinstance(self.model_, LogModel) else answers.set_axis(X.index)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

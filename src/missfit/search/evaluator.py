@@ -9,7 +9,7 @@ import numpy as np
 
 from missfit.data.dataset import Dataset
 from missfit.data.sampling import thin
-from missfit.data.splits import Fold, make_folds
+from missfit.data.splits import Fold
 from missfit.metrics.objective import Objective
 from missfit.missingness.patterns import KnownPatterns
 from missfit.models.preprocessor import choose_columns
@@ -126,7 +126,7 @@ def evaluating(
     if folds is None:
         rows, stands_for = thin(data.codes, settings.search_rows, np.random.default_rng(settings.seed))
         data = data if len(rows) == len(data.codes) else replace(data.take(rows), stands_for=stands_for)
-        folds = make_folds(data.codes, data.groups, data.times, settings.folds, settings.seed)
+        folds = data.folds(settings.folds, settings.seed)
     validator = CrossValidator(data, folds, Defences.of(data, folds, settings), settings.seed)
     with workers.sharing(validator) as pool:
         yield Evaluator(validator, pool, settings)

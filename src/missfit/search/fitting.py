@@ -1,37 +1,31 @@
 """From training rows to the finished model. `tune`, `MissfitClassifier` and the study's hybrid come through here."""
 
-import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import optuna
-from scipy.stats import entropy
 
 from missfit.data.dataset import Dataset
 from missfit.data.labels import outside_commonest
-from missfit.data.sampling import sample_rows
-from missfit.data.splits import make_folds
+from missfit.data.splits import Fold
 from missfit.errors import InputError
 from missfit.metrics.objective import ROUNDING
-from missfit.missingness.patterns import KnownPatterns
 from missfit.models.config import PipelineConfig
 from missfit.models.decision import DecisionModel
+from missfit.models.log_model import LogModel
 from missfit.models.preprocessor import choose_columns
-from missfit.models.quality import sensor_skills
-from missfit.search.calibration import log_loss
 from missfit.search.candidate import Candidate, CandidateStore
-from missfit.search.cross_validator import CrossValidator
 from missfit.search.evaluator import Evaluator, evaluating
-from missfit.search.rehearsal import Rehearsal, with_gap_shifts
+from missfit.search.finishing import Finished, calibrated_on, finished
+from missfit.search.history import Verdict
+from missfit.search.log_fitting import check_log_settings, fit_log
 from missfit.search.selection import Finalist, Pick, Picker, beats_fixed_answers, blendable, finalists
 from missfit.search.space import Space
 from missfit.search.tuning import StudyPlace, Tuning
 from missfit.search.workers import Workers
 from missfit.settings import SearchSettings
 
-log = logging.getLogger(__name__)
-SKILL_ROWS = 50_000
 CALIBRATION_FAILURES = 400
 """After a search on a sample, the winner is calibrated on as many folds of all rows as hold this many failures."""
 
@@ -40,19 +34,20 @@ CALIBRATION_FAILURES = 400
 class Search:
     """The finished model, and how it was found."""
 
-    model: DecisionModel
+    model: DecisionModel | LogModel
+    rows: Finished
+    """The model itself, or for a log, the part that judges a row alone."""
     trials: list[Candidate]
     winner: Finalist
     single: Finalist
     blend: Finalist | None
     metrics: dict[str, float]
-    confusion: np.ndarray
-    """Both are the winner's, out of fold."""
+    """The winner's, out of fold."""
     beats_fixed_answers: bool
     study: optuna.Study
     notes: list[str]
-    death_shares: np.ndarray | None
-    """For each of the model's sensors: see `Rehearsal.death_shares`."""
+    histories: list[Verdict] = field(default_factory=list)
+    """For a log, how each kind of history did."""
 
 
 def may_ship(config: PipelineConfig, settings: SearchSettings) -> bool:
@@ -61,54 +56,17 @@ def may_ship(config: PipelineConfig, settings: SearchSettings) -> bool:
     return settings.share_rows or named.issuperset(config.parts_with_rows)
 
 
-def _skill(evaluator: Evaluator, pick: Pick) -> float:
-    """By how much the pick's log loss, out of fold, is under that of the base rate."""
-    rows = evaluator.out_of_fold(pick.members, with_gaps=True)
-    rows = rows.take(~rows.damaged)
-    return float(entropy(np.bincount(rows.codes, rows.weights))) - log_loss(rows, pick.calibration.proba(rows))
-
-
-def final_models(data: Dataset, picks: Sequence[Pick], evaluator: Evaluator, workers: Workers) -> list[DecisionModel]:
-    """Each of the evaluator's picks as a model: fitted on all of `data`, and reading only the columns that it uses."""
-    validator = evaluator.validator
-    defences = validator.defences
-    fold_share = float(np.mean([len(fit) for fit, _ in validator.folds])) / len(data.codes)
-    with workers.sharing(CrossValidator.of_all_rows(data, defences, validator.seed)) as pool:
-        tasks = [(each.config, fold_share) for pick in picks for each in pick.members]
-        fits = iter(list(pool.map(CrossValidator.fit_to_keep, tasks)))
-    sample = data.take(np.arange(len(data.codes))[sample_rows(len(data.codes), SKILL_ROWS)])
-    models = []
-    for pick in picks:
-        members = [next(fits) for _ in pick.members]
-        used = np.unique(np.concatenate([member.preprocessor.columns for member in members]))
-        narrowed = [replace(m.preprocessor, columns=np.searchsorted(used, m.preprocessor.columns)) for m in members]
-        model = DecisionModel(
-            schema=data.schema.select(used),
-            labels=data.labels,
-            members=tuple(replace(member, preprocessor=own) for member, own in zip(members, narrowed, strict=True)),
-            known=KnownPatterns.of(np.isnan(data.values).take(used, axis=1), defences.importance[used]),
-            costs=evaluator.calibrator.objective.costs,
-            check=defences.check_for(data, used),
-            skills=sensor_skills(
-                sample.values[:, used], sample.codes, defences.importance[used], _skill(evaluator, pick)
-            ),
-            **vars(pick.calibration),
-        )
-        models.append(model)
-    return models
-
-
-def _on_all_rows(data: Dataset, pick: Pick, settings: SearchSettings, workers: Workers) -> tuple[Evaluator, Pick]:
-    """Fitted on more rows than the search saw, a model scores differently: calibrate it anew, on folds of all rows."""
-    log.info("  Calibrating on all %s rows.", f"{len(data.codes):,}")
-    folds = make_folds(data.codes, data.groups, data.times, settings.folds, settings.seed)[::-1]
+def _calibration_folds(data: Dataset, settings: SearchSettings) -> list[Fold]:
+    folds = data.folds(settings.folds, settings.seed)[::-1]
     failed = outside_commonest(data.codes)
     failures = np.cumsum([np.count_nonzero(failed[held]) for _, held in folds])
-    with evaluating(data, settings, workers, folds[: 1 + np.searchsorted(failures, CALIBRATION_FAILURES)]) as evaluator:
-        members = list(evaluator.run([Candidate(each.name, each.config) for each in pick.members], CandidateStore()))
-        if errors := [each.error for each in members if each.error]:
-            raise InputError(f"The winner could not be fitted on all rows: {errors[0]}")
-        return evaluator, Picker(evaluator).together(members)
+    return folds[: 1 + np.searchsorted(failures, CALIBRATION_FAILURES)]
+
+
+def _check_recall(recall: float, settings: SearchSettings) -> None:
+    if settings.min_recall and recall < settings.min_recall - ROUNDING:
+        within = f" within an alarm rate of {settings.max_alarm_rate}" if settings.max_alarm_rate else ""
+        raise InputError(f"No threshold gives a recall of {settings.min_recall}{within}: the best is {recall:.2f}.")
 
 
 def _passed_over(evaluator: Evaluator, trials: list[Candidate], winner: Pick, settings: SearchSettings) -> list[str]:
@@ -139,6 +97,8 @@ def search(
     """
     if not len(choose_columns(data.values, None)):
         raise InputError("Every column is constant or empty, so there is nothing to learn from.")
+    if data.log:
+        check_log_settings(settings)
     space = Space(settings, data, first)
     with evaluating(data, settings, workers) as evaluator:
         tuning = Tuning(space, evaluator, store or CandidateStore(), place or StudyPlace())
@@ -152,22 +112,21 @@ def search(
         found = finalists(evaluator, shipped, blends, threads)
         winner = min(found, key=lambda finalist: finalist.nested_loss)
         notes = _passed_over(evaluator, complete, winner, settings)
-    if not (useful := beats_fixed_answers(evaluator, winner)):
+    configs = [each.config for each in winner.members]
+    model: DecisionModel | LogModel
+    if data.log:
+        fitted = fit_log(data, configs, settings, workers)
+        model, rows, useful, histories = fitted.model, fitted.rows, fitted.beats_fixed_answers, fitted.histories
+        metrics = rows.metrics | fitted.metrics
+    else:
+        useful, histories = beats_fixed_answers(evaluator, winner), []
+        pick: Pick = winner
+        if len(data.codes) > settings.search_rows:
+            evaluator, pick = calibrated_on(data, _calibration_folds(data, settings), configs, settings, workers)
+        rows = finished(data, evaluator, pick, workers)
+        model, metrics = rows.model, rows.metrics
+    _check_recall(metrics["cv_event_recall" if data.log else "cv_recall"], settings)
+    if not useful:
         notes.append("Out of fold, the winner is not clearly better than giving every row the same answer.")
-    pick: Pick = winner
-    if len(data.codes) > settings.search_rows:
-        evaluator, pick = _on_all_rows(data, pick, settings, workers)
-    death_shares = None
-    if rehearsal := Rehearsal.of(evaluator, pick, workers):
-        pick = with_gap_shifts(evaluator, pick, rehearsal)
-        death_shares = rehearsal.death_shares(pick.calibration, evaluator.calibrator.objective.costs)
-    rows = evaluator.out_of_fold(pick.members, with_gaps=True)
-    metrics = evaluator.calibrator.metrics(rows, pick.calibration)
-    if settings.min_recall and metrics["cv_recall"] < settings.min_recall - ROUNDING:
-        within = f" within an alarm rate of {settings.max_alarm_rate}" if settings.max_alarm_rate else ""
-        best = f"the best is {metrics['cv_recall']:.2f}"
-        raise InputError(f"No threshold gives a recall of {settings.min_recall}{within}: {best}.")
-    table = evaluator.calibrator.outcome(rows, pick.calibration).table(rows.weights * ~rows.damaged)
-    (model,) = final_models(data, [pick], evaluator, workers)
     blend = found[1] if found[1:] else None
-    return Search(model, trials, winner, found[0], blend, metrics, table, useful, tuning.study, notes, death_shares)
+    return Search(model, rows, trials, winner, found[0], blend, metrics, useful, tuning.study, notes, histories)

@@ -140,6 +140,13 @@ def finalists(evaluator: Evaluator, candidates: Sequence[Candidate], blend: bool
     return found
 
 
+def beats_chance(outcome: Outcome, weights: np.ndarray, units: np.ndarray | None, seed: int) -> bool:
+    """Whether `outcome` ranks rows with these `weights` better than chance, by a bootstrap of their `units`."""
+    draws = itertools.islice(resamples(outcome.codes, units, seed), DRAWS)
+    areas = np.array([outcome.areas(weights * draw)[0] for draw in draws])
+    return bool(np.mean(areas[np.isfinite(areas)] <= 0.5) <= CHANCE)
+
+
 def beats_fixed_answers(evaluator: Evaluator, finalist: Finalist) -> bool:
     """Whether, on folds that had no part in it, it ranks better than chance and decides better than one answer does."""
     chances, decisions = [], []
@@ -155,6 +162,6 @@ def beats_fixed_answers(evaluator: Evaluator, finalist: Finalist) -> bool:
     if objective.loss(confusion(rows.codes, np.concatenate(decisions), classes, rows.weights)) >= bar:
         return False
     outcome = Outcome(rows.codes, proba, finalist.calibration.threshold, objective.costs)
-    draws = resamples(rows.codes, evaluator.validator.data.take(rows.source).units, evaluator.validator.seed)
-    areas = np.array([outcome.areas(rows.weights * draw)[0] for draw in itertools.islice(draws, DRAWS)])
-    return bool(np.mean(areas[np.isfinite(areas)] <= 0.5) <= CHANCE)
+    return beats_chance(
+        outcome, rows.weights, evaluator.validator.data.take(rows.source).units, evaluator.validator.seed
+    )

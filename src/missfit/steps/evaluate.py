@@ -1,20 +1,27 @@
 """Score the winner on the test rows, put it through outages, and write the report."""
 
+import re
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from missfit.data.dataset import Dataset
+from missfit.data.cells import as_text, from_series
+from missfit.data.dataset import Dataset, Split
 from missfit.data.files import write_csv, write_json
+from missfit.evaluation import events
 from missfit.evaluation.outages import fault_costs, outage_curves, sensor_losses
+from missfit.metrics.alarms import Occasions
+from missfit.metrics.objective import Objective
 from missfit.metrics.scores import Outcome, baselines, intervals, too_few_failures
 from missfit.missingness.patterns import blocks
 from missfit.models.decision import DecisionModel
+from missfit.models.log_model import LogModel
 from missfit.models.quality import BLIND, DEGRADED
 from missfit.models.storage import load
 from missfit.papers.sorted_missing import reproduce
-from missfit.report import outage_figures, pages, paper_figures, result_figures, words
+from missfit.report import log_figures, outage_figures, pages, paper_figures, result_figures, words
 from missfit.report.canvas import save
 from missfit.steps.context import NOTES, Step
 from missfit.steps.train import finished_cells
@@ -23,7 +30,7 @@ CURVES = ("cost", "mcc", "recall")
 
 
 def _results(
-    step: Step, model: DecisionModel, test: Dataset, outcome: Outcome, answers: pd.DataFrame
+    step: Step, model: DecisionModel | LogModel, test: Dataset, outcome: Outcome, answers: pd.DataFrame
 ) -> dict[str, Any]:
     counts = np.bincount(step.table.training.codes, minlength=outcome.classes)
     scores = {"rows": len(test.codes), "scored": int(outcome.scored.sum()), **outcome.scores(), **outcome.coverage()}
@@ -34,7 +41,7 @@ def _results(
         "labels": model.labels.names,
         "threshold": model.threshold if model.labels.binary else None,
         "costs": {"fp": model.costs.false_alarm, "fn": model.costs.miss, "given": step.settings.cost_fp is not None},
-        "generated": step.settings.source == "demo" and not step.settings.train,
+        "generated": step.table.generated,
         "test": scores,
         "intervals": intervals(outcome, test.units, step.settings.seed),
         "too_few_failures": too_few_failures(test.codes, test.units),
@@ -44,7 +51,7 @@ def _results(
     }
 
 
-def _outages(step: Step, model: DecisionModel, test: Dataset, results: dict[str, Any]) -> dict[str, Any]:
+def _outages(step: Step, model: DecisionModel | LogModel, test: Dataset, results: dict[str, Any]) -> dict[str, Any]:
     curves = outage_curves(model, test, step.workers, step.settings.seed)
     together = blocks(np.isnan(step.table.training.select(model.schema.names).values))
     losses = sensor_losses(model, test, together, step.workers, step.settings.seed)
@@ -52,7 +59,7 @@ def _outages(step: Step, model: DecisionModel, test: Dataset, results: dict[str,
     write_csv(faults, step.folder / "false_readings.csv")
     write_csv(curves, step.folder / "outage.csv")
     write_csv(losses, step.folder / "sensor_losses.csv")
-    save(outage_figures.curves(curves, results["baselines"]), step.folder, "outage")
+    save(outage_figures.curves(curves, words.judged(results)["baselines"]), step.folder, "outage")
     save(outage_figures.sensors(losses), step.folder, "sensors")
     by_kind = {
         f"outage_{kind}_{name}": rows.set_index("percent")[name].to_dict()
@@ -83,13 +90,56 @@ def _paper(step: Step) -> dict[int, Any]:
     return found.tables
 
 
+@dataclass(frozen=True)
+class _Scored:
+    """The model's answers on the `test` rows. For a log, `to_damage` also holds their history, at a weight of 0."""
+
+    test: Dataset
+    to_damage: Dataset
+    proba: np.ndarray
+    answers: pd.DataFrame
+
+
+def _scored(model: DecisionModel | LogModel, split: Split) -> _Scored:
+    if isinstance(model, DecisionModel):
+        test = split.spec.encode(split.test, model.schema)
+        return _Scored(test, test, model.proba(test.values, n_jobs=-1), model.answers(test.values, n_jobs=-1))
+    frame, tested = split.with_history()
+    rows = split.spec.encode(frame, model.schema)
+    assert rows.lives
+    answers = model.placed(model.answers(rows.values, rows.lives.timeline, n_jobs=-1), frame)[tested]
+    chances = answers["probability"].to_numpy()
+    times = as_text(from_series(answers[model.columns.time])).to_pylist()
+    answers = answers.assign(**{model.columns.time: times}).reset_index(drop=True)
+    return _Scored(rows.take(tested), replace(rows, weights=tested.astype(float)), np.c_[1 - chances, chances], answers)
+
+
+def _events(step: Step, model: LogModel, scored: _Scored) -> dict[str, Any]:
+    test, chances = scored.test, scored.proba[:, 1]
+    assert test.lives
+    flagged = chances >= model.threshold
+    training = step.table.training.select(model.schema.names)
+    found = events.event_results(model, training, test, flagged, Objective.of(step.settings), step.settings.seed)
+    figures = {f"event_{name}": value for name, value in found.items() if isinstance(value, int | float)}
+    for name, scores in found["baselines"].items():
+        figures[f"event_{re.sub('[ -]', '_', name)}_cost"] = scores["cost"]
+    step.run.log(metrics=figures)
+    courses = events.courses(Occasions(test.lives), flagged, step.settings.seed)
+    machines = scored.answers[model.columns.machine].to_numpy()
+    save(log_figures.risk_over_time(model, courses, test.lives, machines, chances), step.folder, "risk_over_time")
+    return {"events": found, "refit": step.settings.refit}
+
+
 def evaluate(step: Step) -> None:
     """Write evaluation.json, the test rows' predictions, the outage tables and report.html."""
     model = load(step.earlier["tune"].file("model")).model
-    test = step.table.split.spec.encode(step.table.split.test, model.schema)
-    outcome = Outcome(test.codes, model.proba(test.values, n_jobs=-1), model.threshold, model.costs)
-    answers = model.answers(test.values, n_jobs=-1).assign(label=model.labels.values[test.codes])
+    scored = _scored(model, step.table.split)
+    test = scored.test
+    outcome = Outcome(test.codes, scored.proba, model.threshold, model.costs)
+    answers = scored.answers.assign(label=model.labels.values[test.codes])
     results = _results(step, model, test, outcome, answers)
+    if isinstance(model, LogModel):
+        results |= _events(step, model, scored)
     metrics = {f"test_{name}": value for name, value in results["test"].items()}
     for name, (low, high) in results["intervals"].items():
         metrics |= {f"interval_{name}_low": low, f"interval_{name}_high": high}
@@ -97,8 +147,9 @@ def evaluate(step: Step) -> None:
     step.run.log(metrics=metrics)
     write_csv(answers, step.folder / "test_predictions.csv")
     for name, figure in result_figures.figures(outcome, model.labels.names).items():
-        save(figure, step.folder, name)
-    outages = _outages(step, model, test, results)
+        if not (name == "cost" and test.log):  # a log's cost is not that of its rows
+            save(figure, step.folder, name)
+    outages = _outages(step, model, scored.to_damage, results)
     write_json(
         results | {name: part for name, part in outages.items() if name != "sensor_losses"},
         step.folder / "evaluation.json",

@@ -3,15 +3,22 @@
 import contextlib
 import logging
 import tempfile
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from missfit.data import cells
 from missfit.data.files import write_json
 from missfit.data.stream import Stream
+from missfit.data.timeline import Timeline
 from missfit.errors import InputError, listed
+from missfit.evaluation.events import marked_scores
 from missfit.metrics.confusion import Costs
+from missfit.models.log_model import LogModel
 from missfit.models.storage import ModelBundle
 from missfit.monitoring.advice import Training, advice
 from missfit.monitoring.batch import Batch, Observer
@@ -23,8 +30,9 @@ from missfit.report.canvas import save
 from missfit.report.terminal import monitor_lines
 from missfit.settings import FileSettings
 from missfit.steps.context import SETTINGS, Output
+from missfit.steps.log_scoring import LogRows, LogScorer, in_order_or_whole
 from missfit.steps.outputs import OutFolder
-from missfit.steps.predict import open_stream
+from missfit.steps.predict import open_stream, tell_absent
 from missfit.tracking.packaging import load_model_and_run
 from missfit.tracking.runs import Tracker
 from missfit.tracking.store import require_store
@@ -37,7 +45,8 @@ UNKNOWN_LABELS_A_PART = 10
 
 def _observe(bundle: ModelBundle, stream: Stream, file: str) -> Batch:
     model, group = bundle.model, bundle.baseline.group
-    target = model.labels.target
+    # A log's target marks failures, and is no label of the rows.
+    target = None if isinstance(model, LogModel) else model.labels.target
     observer = Observer(bundle)
     unknown: set[str] = set()
     for frame, extra in stream:
@@ -62,10 +71,26 @@ def _training(tracker: Tracker, run_id: str | None) -> Training | None:
     return None
 
 
+def _by_event(bundle: ModelBundle, stream: Stream) -> dict[str, float]:
+    """The scores of a log's model on the failures that `stream` marks. Empty if it marks none."""
+    model = bundle.model
+    assert isinstance(model, LogModel)
+    if len(cells.match_names(model.columns.names, stream.names)) < len(model.columns.names):
+        return {}
+
+    def flags(batches: Iterator[LogRows]) -> list[tuple[Timeline, pd.Series]]:
+        scored = LogScorer(bundle, None, 0, -1).every_row(batches)
+        return [(rows.timeline, answers["probability"] >= model.threshold) for rows, answers in scored]
+
+    timelines, flagged = zip(*in_order_or_whole(stream, model, (), flags), strict=True)
+    return marked_scores(model, Timeline.joined(timelines), np.concatenate(flagged))
+
+
 def _facts(bundle: ModelBundle, batch: Batch, training: Training | None) -> dict[str, Any]:
-    """What monitor.json says of the batch."""
-    found = findings(bundle.model, bundle.baseline, batch)
-    remedy = advice(bundle.model, found.each, training)
+    """What monitor.json says of the batch. In a log, sensors are judged by the row model."""
+    model = bundle.model.row_model
+    found = findings(model, bundle.baseline, batch)
+    remedy = advice(model, found.each, training)
     return {
         "rows": batch.tally.rows,
         "drift": any(finding.matters for finding in found.each),
@@ -76,7 +101,8 @@ def _facts(bundle: ModelBundle, batch: Batch, training: Training | None) -> dict
         "expected_cost": found.prices.total,
         "advice": remedy.steps,
         "retrain": remedy.command or None,
-        "performance": performance(bundle.model, batch),
+        "performance": performance(model, batch),
+        "log": isinstance(bundle.model, LogModel),
     }
 
 
@@ -96,10 +122,14 @@ def monitor(model_uri: str, file: str, experiment: str | None = None, out: str |
         bundle, made_by = load_model_and_run(model_uri)
         model, baseline = bundle.model, bundle.baseline
         shown_uri = without_passwords(model_uri)
-        stream = open_stream(bundle, file, settings, [model.labels.target, *filter(None, [baseline.group])])
+        extra = model.columns.names if isinstance(model, LogModel) else (model.labels.target, baseline.group)
+        stream = open_stream(bundle, file, settings, [*filter(None, extra)])
+        tell_absent(stream)
         batch = _observe(bundle, stream, name)
         facts: dict[str, Any] = {"model_uri": shown_uri, "file": name}
         facts |= _facts(bundle, batch, _training(tracker, made_by))
+        if facts["log"]:
+            facts["performance"] = _by_event(bundle, stream)
         write_json(facts, folder / "monitor.json")
         save(drift_figures.missing_shares(model.schema.names, baseline, batch), folder, "missing_shares")
         pages.monitor_report(folder / "report.html", [folder / "figures"], facts, bundle, batch)

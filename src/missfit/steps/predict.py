@@ -5,7 +5,7 @@ import gzip
 import logging
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,22 +15,26 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from missfit.data.cells import Cells, as_text
-from missfit.data.files import atomically, write_csv
+from missfit.data.failures import read_events
+from missfit.data.files import atomically, readable, write_csv
 from missfit.data.reading import find_column
 from missfit.data.stream import Stream
 from missfit.errors import InputError, listed
 from missfit.models.decision import ANSWERS, BETWEEN_NAMES, DecisionModel
+from missfit.models.log_model import LogModel
 from missfit.models.quality import BLIND, DEGRADED
 from missfit.models.storage import ModelBundle
 from missfit.monitoring.reasons import top_reasons
 from missfit.search.workers import Workers
 from missfit.settings import FileSettings, PredictSettings
+from missfit.steps.log_scoring import LogRows, LogScorer, in_order_or_whole
 from missfit.steps.outputs import protect
 from missfit.tracking.packaging import load_model
 from missfit.tracking.store import database_file
 
 log = logging.getLogger(__name__)
 MOST_LISTED = 40
+LATEST_REASONS = 3
 MOSTLY_BLIND = 3
 """The exit status when more than half of the answers are blind."""
 
@@ -43,16 +47,19 @@ def open_stream(bundle: ModelBundle, file: str, settings: FileSettings, extra: S
     schema = bundle.model.schema
     stated: dict[str, Any] = {"gaps": settings.gaps, "decimal": settings.decimal}
     notation = replace(schema.notation, **{name: value for name, value in stated.items() if value is not None})
-    stream = Stream(Path(file), schema.numeric, notation, extra, settings.encoding)
+    return Stream(Path(file), schema.numeric, notation, extra, settings.encoding)
+
+
+def tell_absent(stream: Stream) -> None:
+    """Log the model's sensors that `stream` lacks."""
     if stream.absent:
         log.info("These columns are absent, and count as dead sensors: %s.", listed(stream.absent, MOST_LISTED))
-    return stream
 
 
 def _score(
-    bundle: ModelBundle, frame: pd.DataFrame, kept: dict[str, Cells], reasons: int
+    bundle: ModelBundle, frame: pd.DataFrame, kept: dict[str, Cells], reasons: int | None
 ) -> tuple[dict[str, Cells], pd.DataFrame]:
-    model, baseline = bundle.model, bundle.baseline
+    model, baseline = bundle.model.row_model, bundle.baseline
     values = model.schema.encode(frame)
     answers = model.answers(values)
     if reasons:
@@ -85,7 +92,7 @@ def _writer(out: Path) -> Iterator[Callable[[dict[str, Cells], pd.DataFrame], No
 class _Counts:
     """How many answers have each label, quality and suspect sensor."""
 
-    def __init__(self, model: DecisionModel) -> None:
+    def __init__(self, model: DecisionModel | LogModel) -> None:
         self.labels = Counter(dict.fromkeys(model.labels.values.tolist(), 0))
         self.qualities: Counter[str] = Counter()
         self.suspects: Counter[str] = Counter()
@@ -114,6 +121,48 @@ class _Counts:
         return MOSTLY_BLIND
 
 
+def _written(bundle: ModelBundle, out: Path, scored: Iterable[tuple[dict[str, Cells], pd.DataFrame]]) -> _Counts:
+    counts = _Counts(bundle.model)
+    with _writer(out) as write:
+        for kept, answers in scored:
+            write(kept, answers)
+            counts.add(answers)
+        if not counts.labels.total():
+            raise InputError("No row names its machine, so there is no list to write.")
+    return counts
+
+
+def _score_rows(bundle: ModelBundle, stream: Stream, settings: PredictSettings, out: Path) -> _Counts:
+    if settings.latest or settings.events:
+        raise InputError("--latest and --events need a model of a log, which is trained with --horizon.")
+    with Workers.of(settings).sharing(bundle) as pool:
+        return _written(bundle, out, pool.stream(_score, ((frame, kept, settings.reasons) for frame, kept in stream)))
+
+
+def _score_log(bundle: ModelBundle, stream: Stream, settings: PredictSettings, out: Path) -> _Counts:
+    model = bundle.model
+    assert isinstance(model, LogModel)
+    machine, time, _ = model.columns.names
+    for name in (machine, time) if settings.latest else ():
+        find_column(name, stream.names, stream.name)
+    events = None
+    if settings.events:
+        events = read_events(readable(settings.events), model.columns, stream.notation, settings.encoding)
+    reasons = LATEST_REASONS if settings.latest and settings.reasons is None else settings.reasons or 0
+
+    def write(batches: Iterator[LogRows]) -> _Counts:
+        scorer = LogScorer(bundle, events, reasons, settings.workers or -1)
+        scored = scorer.latest(batches) if settings.latest else scorer.every_row(batches)
+        counts = _written(
+            bundle, out, ((dict(zip(r.kept.column_names, r.kept.columns, strict=True)), a) for r, a in scored)
+        )
+        if scorer.unplaced:
+            log.info("%s row(s) lack a '%s' or a '%s', and so have no history.", f"{scorer.unplaced:,}", machine, time)
+        return counts
+
+    return in_order_or_whole(stream, model, settings.keep, write)
+
+
 def predict(model_uri: str, file: str, **options: Any) -> int:
     """Score `file` with the model at `model_uri`, and write the answers where `options` say.
 
@@ -125,20 +174,21 @@ def predict(model_uri: str, file: str, **options: Any) -> int:
     out = Path(settings.out).absolute()
     if out.is_dir():
         raise InputError(f"--out must name a new file, and {out} is a folder.")
-    protect([file, database_file(), *(Path(model_uri).rglob("*") if os.path.isdir(model_uri) else ())], [out])
+    protect(
+        [file, settings.events, database_file(), *(Path(model_uri).rglob("*") if os.path.isdir(model_uri) else ())],
+        [out],
+    )
     if out.suffix.lower() in (".xlsx", ".zip", ".json", ".arff"):
         raise InputError(f"Predictions are written as .csv, .csv.gz or .parquet, not as {out.suffix}.")
     if taken := [name for name in settings.keep if name in ANSWERS or name.startswith("reason_")]:
         raise InputError(f"The column '{taken[0]}' cannot be kept: the output has one of that name.")
     bundle = load_model(model_uri)
-    stream = open_stream(bundle, file, settings, settings.keep)
+    of_log = bundle.model.columns.names if isinstance(bundle.model, LogModel) else ()
+    stream = open_stream(bundle, file, settings, [*of_log, *settings.keep])
+    tell_absent(stream)
     for name in settings.keep:
         find_column(name, stream.names, Path(file).name)
-    counts = _Counts(bundle.model)
-    with _writer(out) as write, Workers.of(settings).sharing(bundle) as pool:
-        for kept, answers in pool.stream(_score, ((frame, kept, settings.reasons) for frame, kept in stream)):
-            write(kept, answers)
-            counts.add(answers)
+    counts = (_score_log if of_log else _score_rows)(bundle, stream, settings, out)
     for note in stream.notes:
         log.info("%s", note)
     return counts.tell(out)

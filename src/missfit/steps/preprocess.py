@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from missfit.data import demo
+from missfit.data import demo, demo_log
 from missfit.data.files import write_csv, write_json
 from missfit.errors import listed
 from missfit.evaluation.leaks import shared_machines, shared_rows, suspects, telling_columns
@@ -29,8 +29,8 @@ def preprocess(step: Step) -> None:
     settings = step.settings
     split, train = step.table.split, step.table.training
     spec = split.spec
-    if step.table.files[0] is None:
-        step.note(demo.NOTE)
+    if step.table.generated:
+        step.note(demo.NOTE if settings.source == "demo" else demo_log.NOTE)
     for note in spec.notes + train.schema.notes:
         step.note(note)
     found = profile(train, settings.cutoffs)

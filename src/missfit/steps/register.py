@@ -1,25 +1,31 @@
 """Register the winner as challenger, and let it take the champion's place if it has earned it."""
 
 import shlex
+from pathlib import Path
 
 from missfit.data.dataset import Split
 from missfit.errors import InputError, ModelGoneError, ServiceError
 from missfit.models.decision import DecisionModel
+from missfit.models.log_model import LogModel
 from missfit.models.storage import FORMAT, load
+from missfit.promotion.contest import Ruling
 from missfit.promotion.fingerprints import Fingerprints
-from missfit.promotion.rule import Entrant, Ruling, objection, rule
+from missfit.promotion.rule import Entrant, objection, rule
 from missfit.report.card import model_card
 from missfit.report.words import suspects
 from missfit.steps.context import ROWS, Output, Step
 from missfit.tracking.packaging import load_model, log_model
 from missfit.tracking.registry import ANSWERS_EVERY_ROW, VERDICT, Registered
 
+REFIT = "missfit.refit"
+"""The tag of a version that has learnt from its test rows too."""
 
-def _entrant(model: DecisionModel, preprocess: Output) -> Entrant | None:
-    """None if the run no longer says which rows the model learnt from."""
-    stored = preprocess.run.artifacts()
+
+def _entrant(model: DecisionModel | LogModel, preprocess: Output, fitted_in: Output) -> Entrant | None:
+    """None if the run `fitted_in` no longer says which rows the model learnt from."""
+    stored = fitted_in.run.artifacts()
     if "fingerprints" in stored:
-        fingerprints = Fingerprints.load(preprocess.file("fingerprints"))
+        fingerprints = Fingerprints.load(fitted_in.file("fingerprints"))
     elif ROWS in stored:  # all that a run stored with model format 1 has
         split = Split.load(preprocess.file(ROWS))
         fingerprints = Fingerprints.of(split.train, split.spec.roles)
@@ -28,7 +34,9 @@ def _entrant(model: DecisionModel, preprocess: Output) -> Entrant | None:
     return Entrant(model, fingerprints, suspects(preprocess.json("profile.json")))
 
 
-def _against(step: Step, model: DecisionModel, registered: Registered, champion: str, by_hand: str) -> Ruling:
+def _against(
+    step: Step, model: DecisionModel | LogModel, registered: Registered, champion: str, by_hand: str
+) -> Ruling:
     try:
         its_model = load_model(registered.uri(champion)).model
     except ModelGoneError:
@@ -37,18 +45,21 @@ def _against(step: Step, model: DecisionModel, registered: Registered, champion:
         advice = f"Mend it and run this again, or replace it: {by_hand}"
         raise ServiceError(f"The champion, version {champion}, cannot be loaded. {error} {advice}") from None
     stored = registered.version(champion)
+    tags = stored.tags if stored else {}
+    needed = ["preprocess", "register" if tags.get(REFIT) == "True" else "preprocess"]
     try:
-        its_run = step.tracker.existing((stored.tags if stored else {}).get("missfit.run.preprocess", "unknown"))
+        runs = [step.tracker.existing(tags.get(f"missfit.run.{name}", "unknown")) for name in needed]
+        theirs = _entrant(its_model, *(Output(run, step.folder.with_name(run.id)) for run in runs))
     except InputError:
-        its_run = None
-    theirs = its_run and _entrant(its_model, Output(its_run, step.folder.with_name("champion")))
-    ours = _entrant(model, step.earlier["preprocess"])
+        theirs = None
+    ours = _entrant(model, step.earlier["preprocess"], step.earlier["preprocess"])
     if not theirs or not ours:
-        return Ruling(False, "The two cannot be compared: the champion's preprocess run is gone from the store.")
+        gone = " or ".join(dict.fromkeys(needed))
+        return Ruling(False, f"The two cannot be compared: the champion's {gone} run is gone from the store.")
     return rule(ours, theirs, step.table.split, step.settings)
 
 
-def _ruling(step: Step, model: DecisionModel, registered: Registered, version: str) -> Ruling:
+def _ruling(step: Step, model: DecisionModel | LogModel, registered: Registered, version: str) -> Ruling:
     by_hand = f"missfit promote {shlex.quote(registered.name)} {version}"
     choice = step.earlier["tune"].json("choice.json")
     champion = registered.aliases().get("champion")
@@ -61,10 +72,32 @@ def _ruling(step: Step, model: DecisionModel, registered: Registered, version: s
     return Ruling(False, f"{ruling.reason} To promote it anyway: {by_hand}")
 
 
+def _refit(step: Step, judged: LogModel) -> Path:
+    """The folder of the model `judged`, fitted on the test rows too. The run says which rows those are."""
+    from missfit.data.logs import rows_to_learn
+    from missfit.search.log_fitting import refitted
+    from missfit.steps.tune import save_model
+
+    spec = step.table.split.spec
+    frame = rows_to_learn(step.table.split.whole(), spec)
+    data = spec.training(frame)
+    fitted = refitted(judged, data, step.settings, step.workers)
+    save_model(step, fitted.model, fitted.rows, data)
+    Fingerprints.of(frame, spec.roles).save(step.folder / "fingerprints")
+    stored = (step.folder / "model").rename(step.folder.with_name("refitted"))
+    step.run.upload(step.folder)
+    step.run.log(metrics={"refit_rows": len(frame), "refit_threshold": fitted.model.threshold})
+    step.note(f"Refitted on {len(frame):,} rows, the test rows among them. The test figures are those before that.")
+    return stored
+
+
 def register(step: Step) -> None:
-    """Add a version to the registry, and move its aliases."""
+    """Add a version to the registry, and move its aliases. It is the model that was judged that meets the champion."""
     stored = step.earlier["tune"].file("model")
     model = load(stored).model
+    if step.settings.refit and isinstance(model, LogModel):
+        stored = _refit(step, model)
+    shipped = load(stored).model if step.settings.refit else model
     registered = Registered(step.tracker.client, str(step.settings.model_name))
     with step.tracker.turn(step.run, registered.resource):
         registered.create()
@@ -72,9 +105,10 @@ def register(step: Step) -> None:
         version = registered.version_from(step.run.id)
         if version is None:
             profile = step.earlier["preprocess"].json("profile.json")
-            card = model_card(profile, step.earlier["evaluate"].json("evaluation.json"))
+            card = model_card(profile, step.earlier["evaluate"].json("evaluation.json"), shipped)
             tags = {**step.tags} | {ANSWERS_EVERY_ROW: str(model.answers_every_row), "missfit.format": str(FORMAT)}
-            version = registered.add(log_model(step.run, model, stored), step.run.id, card, tags)
+            tags |= {REFIT: "True"} if step.settings.refit else {}
+            version = registered.add(log_model(step.run, shipped, stored), step.run.id, card, tags)
         registered.challenge(version)
         ruling = _ruling(step, model, registered, version)
         verdict = "promoted" if ruling.promote else "not promoted"

@@ -59,7 +59,7 @@ def _conclude(outputs: dict[str, Output], name: str, command: Run, folder: Path)
         evaluation = outputs["evaluate"].json("evaluation.json")
         summary = {"run_id": command.id, "model_uri": None, **evaluation}
         metrics = outputs["evaluate"].run.stored.data.metrics
-        command.log(metrics={key: value for key, value in metrics.items() if key.startswith("test_")})
+        command.log(metrics={key: value for key, value in metrics.items() if key.startswith(("test_", "event_"))})
         lines += ["", *result_table(evaluation), ""]
         if "register" in outputs:
             registered = Registered(command.client, name)
@@ -68,7 +68,10 @@ def _conclude(outputs: dict[str, Output], name: str, command: Run, folder: Path)
             summary |= {"model_uri": registered.uri(version), "aliases": aliases}
             uri = shlex.quote(f"models:/{name}@champion" if "champion" in aliases else registered.uri(version))
             lines.append(f"Model: {registered.uri(version)}" + (f" ({', '.join(aliases)})" if aliases else ""))
-            following.append(f"missfit predict {uri} NEW.csv --out predictions.csv")
+            scoring = (
+                "RECENT.csv --latest --out today.csv" if "events" in evaluation else "NEW.csv --out predictions.csv"
+            )
+            following.append(f"missfit predict {uri} {scoring}")
             following.append(f"mlflow models serve -m {uri} --port 5001 --env-manager local")
         write_json(summary, folder / "summary.json")
         lines.append(f"Report: report.html, among the artifacts of run {command.id}")
@@ -86,12 +89,12 @@ def run(
         settings = resolve(pipeline, options, earlier)
         before = Settings.checked(earlier)
         top.name_it(f"{command} {settings.model_name}")
-        out = OutFolder.prepared(settings.out, wanted, [pipeline, settings.train, settings.test])
+        out = OutFolder.prepared(settings.out, wanted, [pipeline, settings.train, settings.test, settings.events])
         if "tune" in wanted:
             storage_url(settings.storage)  # a missing driver is told before any work
         top.log_settings(settings.plain([name for step in wanted for name in STEPS[step]]))
         given = {step: own for step, own in given.items() if before.plain(STEPS[step]) == settings.plain(STEPS[step])}
-        if "train" in options or "test" in options:  # the file may have changed under its name
+        if options.keys() & {"train", "test", "events"}:  # the file may have changed under its name
             given = {}
         outputs = run_steps(wanted, settings, given, tracker, top, Path(scratch))
         folder = Path(tempfile.mkdtemp(dir=scratch))

@@ -68,7 +68,7 @@ def run_steps(
         if not ((run := given.get(name)) and _is_whole(name, run, settings)):
             given = {}
             tags[DATA] = tags.get(DATA) or table.digest
-            deciding = settings.plain([each for each in STEPS[name] if each not in ("train", "test")])
+            deciding = settings.plain([each for each in STEPS[name] if each not in ("train", "test", "events")])
             result = digest(name, result, tags[DATA], deciding, results_version())
             key = digest(result, drawing_version(name), name == "tune" and without_passwords(settings.storage or ""))
             run, unfinished = tracker.by_key(key)

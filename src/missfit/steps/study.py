@@ -28,6 +28,8 @@ DECIMALS = 4
 
 
 def _files(settings: Settings, scratch: Path) -> dict[str, Path]:
+    if settings.horizon is not None:
+        raise InputError("A study compares treatments row by row, and takes no horizon.")
     if not settings.data:
         from sklearn.datasets import load_iris
 

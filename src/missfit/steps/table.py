@@ -13,7 +13,7 @@ from missfit.data.copies import row_hashes
 from missfit.data.files import digest, file_digest, readable, write_csv
 from missfit.data.sampling import sample_rows
 from missfit.errors import InputError
-from missfit.settings import Settings
+from missfit.settings import DEMOS, Settings
 from missfit.steps.context import DATA, ROWS, Output
 
 if TYPE_CHECKING:
@@ -38,32 +38,64 @@ class TableLoader:
     outputs: Mapping[str, Output]
     scratch: Path
 
+    @property
+    def generated(self) -> bool:
+        """Whether the table is one of the demos."""
+        return self.settings.source in DEMOS and not self.settings.train
+
     @functools.cached_property
-    def files(self) -> tuple[Path | None, Path | None]:
-        """The paths of the training and test files. The demo has neither."""
+    def files(self) -> tuple[list[Path], list[Path]]:
+        """The training files and the test files. Only a log may have several of a kind, and a demo has none."""
         settings = self.settings
         if settings.train:
-            return readable(settings.train), readable(settings.test) if settings.test else None
+            return self._at(settings.train), self._at(settings.test) if settings.test else []
         if not settings.source or settings.test:
             raise InputError("Name the training table with --train.")
-        return fetch_aps() if settings.source == "aps" else (None, None)
+        if self.generated:
+            return [], []
+        train, test = fetch_aps()
+        return [train], [test]
+
+    @functools.cached_property
+    def events(self) -> Path | None:
+        """The file that lists a log's failures."""
+        return readable(self.settings.events) if self.settings.events else None
+
+    def _at(self, path: str) -> list[Path]:
+        from missfit.data.exports import export_files
+
+        return [readable(path)] if self.settings.horizon is None else export_files(path, but=self.events)
 
     @functools.cached_property
     def digest(self) -> str:
         """A digest of the files' content."""
-        return digest([file_digest(path) for path in self.files if path] or "demo")
+        train, test = self.files
+        contents: list[object] = [file_digest(path) for path in (*train, *test)]
+        if self.settings.horizon is not None:
+            contents += [len(train), self.events and file_digest(self.events)]
+        return digest(contents or "demo")
+
+    def _demo_file(self) -> Path:
+        from missfit.data.demo import demo_fleet
+        from missfit.data.demo_log import demo_log
+
+        make = demo_fleet if self.settings.source == "demo" else demo_log
+        path = self.scratch / "preprocess" / f"{make.__name__}.csv"  # among that step's outputs
+        path.parent.mkdir(exist_ok=True)
+        write_csv(make(), path)
+        return path
 
     def _from_files(self) -> Split:
         from missfit.data.dataset import read_split
-        from missfit.data.demo import demo_fleet
+        from missfit.data.logs import read_log_split
         from missfit.missingness.profile import without_failed_ir_checks
 
         train, test = self.files
-        if train is None:
-            train = self.scratch / "preprocess" / "demo_fleet.csv"  # among that step's outputs
-            train.parent.mkdir(exist_ok=True)
-            write_csv(demo_fleet(), train)
-        split = read_split(train, test, self.settings)
+        train = train or [self._demo_file()]
+        if self.settings.horizon is None:
+            split = read_split(train[0], next(iter(test), None), self.settings)
+        else:
+            split = read_log_split(train, test, self.events, self.settings)
         factor = self.settings.max_ir_factor
         return without_failed_ir_checks(split, factor) if factor else split
 

@@ -1,12 +1,18 @@
 """Search, blend and calibrate, and fit the winner on all training rows."""
 
+from dataclasses import asdict
+
+from missfit.data.dataset import Dataset
 from missfit.data.files import digest, write_csv, write_json
 from missfit.metrics.objective import Objective
 from missfit.models.config import PipelineConfig
+from missfit.models.decision import DecisionModel
+from missfit.models.log_model import LogModel
 from missfit.models.storage import ModelBundle, save
 from missfit.monitoring.baselines import baseline_of
 from missfit.report import canvas, search_figures
 from missfit.search.candidate import Candidate, as_table
+from missfit.search.finishing import Finished
 from missfit.search.fitting import Search, may_ship, search
 from missfit.search.tuning import StudyPlace
 from missfit.settings import Settings
@@ -20,7 +26,8 @@ LEAST_TOTAL_WEIGHT = 1e-12
 
 
 def _choice(found: Search, objective: str) -> dict[str, object]:
-    weights = found.model.blend.weights / found.model.blend.weights.sum(axis=1, keepdims=True).clip(LEAST_TOTAL_WEIGHT)
+    blend = found.rows.model.blend
+    weights = blend.weights / blend.weights.sum(axis=1, keepdims=True).clip(LEAST_TOTAL_WEIGHT)
     return {
         "model": str(found.model),
         "objective": objective,
@@ -39,6 +46,7 @@ def _choice(found: Search, objective: str) -> dict[str, object]:
         },
         "blend_objective": found.blend.nested_loss if found.blend else None,
         "beats_fixed_answers": found.beats_fixed_answers,
+        "histories": [asdict(verdict) for verdict in found.histories],
         "study": found.study.study_name,
         "cross_validation": found.metrics,
     }
@@ -61,6 +69,13 @@ def _search(step: Step, cells: list[Candidate]) -> Search:
         return search(step.table.training, settings, step.workers, first, store, place)
 
 
+def save_model(step: Step, model: DecisionModel | LogModel, rows: Finished, training: Dataset) -> None:
+    """Write `model` to the step's folder, with the baseline of its part `rows` on the `training` rows."""
+    group = step.table.split.spec.roles.group
+    baseline = baseline_of(rows.model, training, rows.confusion, group, step.workers, rows.death_shares)
+    save(ModelBundle(model, baseline), step.folder / "model")
+
+
 def tune(step: Step) -> None:
     """Log one child run for each trial, and write the model, trials.csv and choice.json."""
     cells = finished_cells(step)
@@ -72,12 +87,13 @@ def tune(step: Step) -> None:
         compared["blend_objective"] = found.blend.nested_loss
         losses = f"blend {found.blend.nested_loss:.4f}, best single trial {found.single.nested_loss:.4f}"
         step.note(f"Picked without the fold that scores it, {objective} is: {losses}.")
+    if found.histories:
+        tried = "; ".join(f"{each.kind} {each.log_loss:.4f}" for each in found.histories)
+        step.note(f"Out of fold, the log loss with history of: {tried}.")
     step.note(f"The winner is {model}.")
     for note in found.notes:
         step.note(note)
-    group = step.table.split.spec.roles.group
-    baseline = baseline_of(model, step.table.training, found.confusion, group, step.workers, found.death_shares)
-    save(ModelBundle(model, baseline), step.folder / "model")
+    save_model(step, model, found.rows, step.table.training)
     write_json(_choice(found, objective), step.folder / "choice.json")
     write_csv(as_table(found.trials), step.folder / "trials.csv")
     canvas.save(search_figures.by_cutoff([*cells, *found.trials], found.winner.loss, objective), step.folder, "cutoff")

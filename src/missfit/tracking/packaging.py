@@ -19,6 +19,7 @@ from mlflow.types.schema import AnyType
 from missfit.errors import InputError, ModelGoneError, ServiceError
 from missfit.models.decision import ANSWERS, DecisionModel
 from missfit.models.families import FAMILIES
+from missfit.models.log_model import LogModel
 from missfit.models.storage import ModelBundle, load
 from missfit.tracking.runs import Run
 from missfit.tracking.store import reason_of, require_store, tracking_uri
@@ -35,15 +36,16 @@ _UNKNOWN_WORDS = ("Not a proper", "No versions of model", "Could not find a regi
 """How MLflow begins the errors about a URI to which it gives no error code."""
 
 
-def signature(model: DecisionModel) -> ModelSignature:
+def signature(model: DecisionModel | LogModel) -> ModelSignature:
     """The MLflow signature of `model`. Every sensor is optional, since an absent one is an outage.
 
     Each is of any type, since the model reads cells itself: MLflow would refuse int64 or bool for a double.
     """
-    inputs = [ColSpec(AnyType(), name, required=False) for name in model.schema.names]
+    inputs = [ColSpec(AnyType(), name, required=False) for name in model.inputs]
+    carried = [ColSpec(AnyType(), name) for name in model.columns.names[:2]] if isinstance(model, LogModel) else []
     label = {"i": "long", "b": "boolean"}.get(model.labels.values.dtype.kind, "string")
     outputs = map(ColSpec, (label, "double", "long", "string", "string"), ANSWERS)
-    return ModelSignature(Schema(list(inputs)), Schema(list(outputs)))
+    return ModelSignature(Schema(list(inputs)), Schema([*carried, *outputs]))
 
 
 def _xgboost_pins() -> list[str]:
@@ -54,9 +56,9 @@ def _xgboost_pins() -> list[str]:
     return [f'xgboost-cpu=={version}; sys_platform != "darwin"', f'xgboost=={version}; sys_platform == "darwin"']
 
 
-def requirements(model: DecisionModel) -> list[str]:
+def requirements(model: DecisionModel | LogModel) -> list[str]:
     """What serving `model` needs, at the installed versions, as pins that resolve on any platform."""
-    own = {name for member in model.members for name in FAMILIES[member.config.classifier].libraries}
+    own = {name for member in model.row_model.members for name in FAMILIES[member.config.classifier].libraries}
     names = [*LIBRARIES, *sorted(own)]
     return [f"{name}=={importlib.metadata.version(name)}" for name in names] + _xgboost_pins()
 
@@ -81,7 +83,7 @@ def _bundle(folder: Path) -> tuple[Path, Path]:
     return folder / "served.py", folder / name
 
 
-def log_model(run: Run, model: DecisionModel, stored: Path) -> str:
+def log_model(run: Run, model: DecisionModel | LogModel, stored: Path) -> str:
     """Log the model in the folder `stored`, and return the logged model's id."""
     logged = run.client.create_logged_model(run.stored.info.experiment_id, "model", run.id)
     with tempfile.TemporaryDirectory() as scratch:

@@ -73,8 +73,9 @@ class Served(PythonModel):
         from missfit.models.storage import load
 
         self.model = load(Path(context.artifacts["model"])).model
-        keep_csv_categories(self.model.schema.names, self.model.schema.categories)
-        pass_columns_whole(self.model.schema.names)
+        numeric = self.model.schema.numeric
+        keep_csv_categories(self.model.inputs, [name for name in self.model.inputs if not numeric.get(name)])
+        pass_columns_whole(self.model.inputs)
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """The model's answers for the rows of `model_input`. Input that it cannot read is an MlflowException."""
