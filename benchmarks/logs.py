@@ -55,7 +55,9 @@ def devices(folder: Path) -> None:
     options = "--group device --time date --target failure --horizon 14d --cost-fp 50 --cost-fn 2000 --out out"
     for switch in ("--history", "--no-history"):
         own = Path(tempfile.mkdtemp(dir=folder))
-        used = timed(*MISSFIT, "run", "--train", data_folder() / "fleet/devices.csv.gz", *options.split(), switch, folder=own)
+        used = timed(
+            *MISSFIT, "run", "--train", data_folder() / "fleet/devices.csv.gz", *options.split(), switch, folder=own
+        )
         summary = json.loads((own / "out/summary.json").read_text(encoding="utf-8"))
         events = summary["events"]
         others = ", ".join(f"{name} {scores['cost']:,.0f}" for name, scores in events["baselines"].items())
@@ -78,7 +80,9 @@ def scale(folder: Path) -> None:
         print(f"missfit run, {size}: {used.seconds:.0f} s, {used.gigabytes:.2f} GB", flush=True)
     print(f"The larger took {seconds[1] / seconds[0]:.1f} times as long.")
     for extra in ([], ["--latest"]):
-        used = timed(*MISSFIT, "predict", f"models:/{rows}@champion", "log.csv", "--out", "p.csv", *extra, folder=folder)
+        used = timed(
+            *MISSFIT, "predict", f"models:/{rows}@champion", "log.csv", "--out", "p.csv", *extra, folder=folder
+        )
         print(f"missfit predict {' '.join(extra)}, {size}: {used.seconds:.0f} s, {used.gigabytes:.2f} GB", flush=True)
 
 

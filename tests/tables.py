@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from missfit.data.dataset import describe
+from missfit.data.logs import describe_log, labelled_rows, rows_to_learn
 from missfit.data.reading import Table
 from missfit.settings import DataSettings
 
@@ -101,3 +102,14 @@ def fleet(count=40, rows_each=40, seed=0):
     frame.insert(0, "rating", rng.integers(200, 400, count)[machine].astype(float))
     frame.insert(0, "engine", [f"E{seed}-{at:02}" for at in machine])
     return frame
+
+
+PUMPS = {"group": "pump", "time": "date", "target": "failure", "horizon": "14d"}
+PUMP_OPTIONS = [f"--{name}={value}" for name, value in PUMPS.items()]
+
+
+def log_dataset(log):
+    settings = DataSettings(**PUMPS)
+    table = Table(log.astype({"failure": "str"}))
+    spec = describe_log(table, settings, "the log")
+    return spec.training(rows_to_learn(labelled_rows(table.frame, spec, None, "the log"), spec))

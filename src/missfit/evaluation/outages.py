@@ -105,7 +105,7 @@ class LogSample(OutageSample):
 
     def _suspect(self, values: np.ndarray) -> np.ndarray:
         suspect = np.empty(values.shape, bool)
-        for rows, trace in replace(self.model.tracer, trends=None)(values, self.timeline):
+        for rows, trace in replace(self.model.tracer, trends=None, index=None)(values, self.timeline):
             suspect[rows] = trace.checked.suspect
         return suspect
 

@@ -14,6 +14,8 @@ from missfit.metrics.scores import log_odds
 
 BEYOND = 3.0
 """Thresholds are tried up to so many log-odds beyond the scores, where every row or none is flagged."""
+FEW_FAILURES = 15
+"""With more failures than this, the cost jumps less from threshold to threshold, and is blurred less."""
 
 
 class Occasions:
@@ -77,7 +79,8 @@ class Occasions:
         odds = log_odds(chances)
         candidates = np.arange(odds.min() - BEYOND, odds.max() + BEYOND, 1 / BANDS_A_UNIT)
         tables = np.array([self.table(odds >= each, weights) for each in candidates])
-        shares = expit((candidates - candidates[:, None]) / BLUR)
+        blur = BLUR * np.sqrt(FEW_FAILURES / max(len(self._failures), FEW_FAILURES))
+        shares = expit((candidates - candidates[:, None]) / blur)
         nearness = shares * (1 - shares)
         blurred = np.tensordot(nearness / nearness.sum(axis=1, keepdims=True), tables, 1)
         losses = np.array([objective.loss(table) for table in blurred])

@@ -98,6 +98,10 @@ class DecisionModel:
         """As `proba`, but every reading is believed."""
         return np.concatenate(_in_chunks(lambda part: self._of_checked(Checked.trusting(part)), values, 1))
 
+    def novelty(self, checked: Checked) -> np.ndarray:
+        """How unlike training each of the `checked` rows is, in its gaps or by the doubt on it, from 0 to 1."""
+        return np.maximum(self.known.novelty(np.isnan(checked.values)), checked.doubt)
+
     def of_checked(self, checked: Checked, n_jobs: int | None = 1) -> np.ndarray:
         """As `proba`, for rows that have been checked."""
         rows = np.arange(len(checked.values))
@@ -107,10 +111,9 @@ class DecisionModel:
         values = checked.values
         if not len(values):
             return np.empty((0, len(self.labels.names)))
-        gaps = np.isnan(values)
-        novelty = np.maximum(self.known.novelty(gaps), checked.doubt)
+        novelty = self.novelty(checked)
         proba = self._unshifted(values, novelty)
-        return self.gap_shifts(proba, gaps, novelty) if self.gap_shifts else proba
+        return self.gap_shifts(proba, np.isnan(values), novelty) if self.gap_shifts else proba
 
     def _unshifted(self, values: np.ndarray, novelty: np.ndarray) -> np.ndarray:
         if self.early_exit is None:

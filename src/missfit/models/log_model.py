@@ -18,22 +18,33 @@ from missfit.models.member import Member
 from missfit.models.quality import DEGRADED, QUALITIES, qualities
 from missfit.models.tracing import Trace, Tracer
 
+FULL_SPAN, FULL_STRAIN = 2.0, 0.1
+"""A history is long enough from so many horizons, and is taken as wholly damaged from this strain."""
+
+
+def weakness(span: np.ndarray, strain: np.ndarray, full_span: float, full_strain: float = FULL_STRAIN) -> np.ndarray:
+    """How short or damaged each row's history is, from 0 to 1."""
+    return np.maximum(1 - span / full_span, strain / full_strain).clip(0, 1)
+
 
 @dataclass(frozen=True)
 class History:
-    """Classifiers of the trends, and their blend with the row model's score.
+    """Classifiers of the trends, and their blend with the row model's score, which is its first member.
 
-    The blend's first member is that score. Its knots are spans of history, so that a short one counts for less.
+    The blend's weights follow the `weakness` of a row's history, as those of the row model's follow novelty.
     """
 
     members: tuple[Member, ...]
     blend: Blend
+    full_span: float
+    full_strain: float = FULL_STRAIN
 
-    def chances(self, scores: np.ndarray, features: np.ndarray, span: np.ndarray) -> np.ndarray:
-        """Each row's probability of failure. A row with no history keeps the row model's, from its `scores`."""
-        others = [member.log_odds(member.preprocessor(features)) for member in self.members]
-        blended = self.blend.proba(np.array([scores[:, None], *others]), span)[:, 1]
-        return np.where(span > 0, blended, expit(scores))
+    def chances(self, trace: Trace) -> np.ndarray:
+        """The probability of failure of each row of `trace`. A row with no history keeps the row model's."""
+        others = [member.log_odds(member.preprocessor(trace.features)) for member in self.members]
+        weak = weakness(trace.span, trace.strain, self.full_span, self.full_strain)
+        blended = self.blend.proba(np.array([trace.scores[:, None], *others]), weak)[:, 1]
+        return np.where(trace.span > 0, blended, expit(trace.scores))
 
 
 @dataclass(frozen=True)
@@ -77,7 +88,7 @@ class LogModel:
 
     def chances(self, trace: Trace) -> np.ndarray:
         """The probability of a failure within the horizon, for each row of `trace`."""
-        return self.history.chances(trace.scores, trace.features, trace.span) if self.history else expit(trace.scores)
+        return self.history.chances(trace) if self.history else expit(trace.scores)
 
     def proba(self, values: np.ndarray, timeline: Timeline, n_jobs: int | None = 1) -> np.ndarray:
         """Rows x 2 for the encoded `values` (rows x sensors) of a log with this `timeline`, on `n_jobs` threads."""

@@ -11,6 +11,7 @@ import pandas as pd
 from missfit.data.timeline import Timeline
 from missfit.metrics.scores import log_odds
 from missfit.models.decision import DecisionModel
+from missfit.models.member import Member
 from missfit.models.reading_check import Checked
 from missfit.models.steadiness import Steadiness
 from missfit.models.trail import Memory, Trail
@@ -34,6 +35,8 @@ class Trace:
     features: np.ndarray
     span: np.ndarray
     """How far back the row's history goes."""
+    strain: np.ndarray
+    """How damaged it is."""
 
     def take(self, rows: np.ndarray) -> Trace:
         """The rows at these places, or under this mask."""
@@ -64,6 +67,13 @@ class Tracer:
     model: DecisionModel
     steadiness: Steadiness | None = None
     trends: Trends | None = None
+    index: Member | None = None
+    """With trends, the health index: a linear score, which still moves where the row model's has reached its floor."""
+
+    def indexed(self, values: np.ndarray) -> np.ndarray:
+        """The health index of the rows `values` (rows x sensors)."""
+        assert self.index
+        return self.index.log_odds(self.index.preprocessor(values))[:, 0]
 
     def _trace(self, values: np.ndarray, trail: Trail, n_jobs: int | None) -> Trace:
         frozen = self.steadiness.frozen(values, trail) if self.steadiness else np.zeros(values.shape, bool)
@@ -71,8 +81,13 @@ class Tracer:
         checked = replace(checked, suspect=checked.suspect | frozen)
         filled = self.steadiness.with_stand_ins(checked.values, trail) if self.steadiness else checked.values
         scores = log_odds(self.model.of_checked(replace(checked, values=filled), n_jobs)[:, 1])
-        features = self.trends(scores, checked.values, trail) if self.trends else np.empty((len(values), 0))
-        return Trace(values, checked, filled, scores, features, trail.span[trail.place])
+        features = np.empty((len(values), 0), np.float32)
+        strain = np.zeros(len(values))
+        if self.trends:
+            novelty = self.model.novelty(checked)
+            features = self.trends(np.c_[scores, self.indexed(filled)], checked.values, 1 - novelty, trail)
+            strain = self.trends.strain(novelty, trail)
+        return Trace(values, checked, filled, scores, features, trail.span[trail.place], strain)
 
     def __call__(
         self, values: np.ndarray, timeline: Timeline, memory: Memory | None = None, n_jobs: int | None = 1

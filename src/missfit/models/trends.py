@@ -17,19 +17,21 @@ FADED = 0.02
 """A level is unknown once its readings together weigh less than this."""
 SLOPE_SHRINKAGE = 0.01
 """In squared horizons. It draws toward zero the slopes of a history too short to show one."""
+SCORES = 2
+"""The signals before the sensors: the row model's score, and the health index."""
 LINEAR_WITHIN = 4.0
 """In standard deviations. Beyond this a reading counts by its logarithm, so that one spike cannot own a level."""
 
 
 @dataclass(frozen=True)
 class Trends:
-    """Turns the row model's score, and the sensors at `columns`, into the features of their history.
+    """Turns a row's SCORES, and the sensors at `columns`, into the features of their history.
 
     level[h] = sum(w x) / sum(w), with w = 2 ** -(age of the reading / half-life h)
     slope[h] = (level[h] - level[h + 1]) / (the difference of their mean times)
     drift    = level[1] - start
 
-    The features are the score itself, and then for each signal its levels, its slopes and its drift.
+    The features are the scores themselves, and then for each signal its levels, its slopes and its drift.
     """
 
     horizon: float
@@ -37,6 +39,7 @@ class Trends:
     scale: StandardScale
     half_lives: tuple[float, ...] = HALF_LIVES
     start: float = START
+    strain_half_life: float = 1.0
     faded: float = FADED
     slope_shrinkage: float = SLOPE_SHRINKAGE
     linear_within: float = LINEAR_WITHIN
@@ -47,28 +50,35 @@ class Trends:
         scale = StandardScale.of(values[:, columns]) if len(columns) else StandardScale(np.zeros(0), np.ones(0))
         return cls(horizon, columns, scale)
 
-    def places(self, signal: int) -> np.ndarray:
-        """Where the features of a `signal` stand. The score is signal 0, and the sensors follow."""
+    def places(self, sensor: int) -> np.ndarray:
+        """Where the features of the `sensor` at this place in `columns` stand. The scores' all come before."""
         each = 2 * len(self.half_lives)
-        return 1 + signal * each + np.arange(each)
+        return SCORES + (SCORES + sensor) * each + np.arange(each)
 
-    @property
-    def score_levels(self) -> np.ndarray:
-        """Where the score and its levels stand."""
-        return np.arange(1 + len(self.half_lives))
+    def score_levels(self, score: int) -> np.ndarray:
+        """Where one of the SCORES and its levels stand."""
+        return np.r_[score, self.places(score - SCORES)[: len(self.half_lives)]]
 
-    def __call__(self, scores: np.ndarray, values: np.ndarray, trail: Trail) -> np.ndarray:
-        """Rows x features, for rows with these `scores` and `values` (rows x sensors) along their `trail`."""
+    def strain(self, novelty: np.ndarray, trail: Trail) -> np.ndarray:
+        """How damaged each row's history is: the highest `novelty` of its own, or of a trailing mean."""
+        kept = 0.5 ** (trail.step[:, None] / self.horizon / self.strain_half_life)
+        added = trail.means(np.c_[novelty, np.ones(len(novelty))])
+        total, weight = (kept * trail.before("strain", kept, added))[trail.place].T
+        return np.maximum(novelty, (total + novelty) / (weight + 1))
+
+    def __call__(self, scores: np.ndarray, values: np.ndarray, trust: np.ndarray, trail: Trail) -> np.ndarray:
+        """Rows x features, from the `scores` (rows x SCORES) and `values` (rows x sensors) along a `trail`.
+
+        A row's scores weigh its `trust`, from 0 to 1, so that a blind row leaves their history as it was.
+        """
         sensors = self.linear_within * np.arcsinh(self.scale(values[:, self.columns]) / self.linear_within)
         signals = np.column_stack([scores, sensors]).astype(np.float32)
         spans = trail.span[:, None] / self.horizon
 
-        def terms(readings: np.ndarray, times: np.ndarray) -> np.ndarray:
-            present = ~np.isnan(readings)
-            return np.hstack([present, np.where(present, readings, 0), present * times])
-
-        added = terms(trail.means(signals), spans)
-        own = terms(signals, spans[trail.place])
+        weights = (~np.isnan(signals)).astype(float)
+        weights[:, :SCORES] = trust[:, None]
+        own = np.hstack([weights, weights * np.nan_to_num(signals), weights * spans[trail.place]])
+        added = trail.means(own)
 
         def means(name: str, kept: np.ndarray, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             """Of the signals and of their times, over the row itself and the moments before it."""
@@ -86,4 +96,4 @@ class Trends:
         slopes = rises * runs / (runs**2 + self.slope_shrinkage)
         drift = levels[1] - means("start level", every, spans <= self.start)[0]
         features = np.stack([*levels, *slopes, drift], axis=2, dtype=np.float32)
-        return np.hstack([signals[:, :1], features.reshape(len(scores), -1)])
+        return np.hstack([signals[:, :SCORES], features.reshape(len(scores), -1)])

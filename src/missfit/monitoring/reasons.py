@@ -107,7 +107,7 @@ def risk_reasons(model: LogModel, trace: Trace, baseline: Baseline, count: int) 
     A sensor's history is taken away with its reading, and the row model's score is taken as moved all along.
     """
     trends = model.tracer.trends
-    followed = {} if trends is None else {column: trends.places(1 + at) for at, column in enumerate(trends.columns)}
+    followed = {} if trends is None else {column: trends.places(at) for at, column in enumerate(trends.columns)}
 
     def scores(values: np.ndarray) -> np.ndarray:
         return log_odds(model.row_model.unchecked_proba(values)[:, 1])
@@ -115,10 +115,12 @@ def risk_reasons(model: LogModel, trace: Trace, baseline: Baseline, count: int) 
     as_read, risk = scores(trace.filled), log_odds(model.chances(trace))
 
     def effect(column: int) -> np.ndarray:
-        change = scores(_with_typical(trace.filled, baseline.typical, column)) - as_read
+        changed = _with_typical(trace.filled, baseline.typical, column)
+        change = scores(changed) - as_read
         features = trace.features.copy()
         if trends:
-            features[:, trends.score_levels] += change[:, None]
+            features[:, trends.score_levels(0)] += change[:, None]
+            features[:, trends.score_levels(1)] += model.tracer.indexed(changed)[:, None] - trace.features[:, [1]]
             features[:, followed.get(column, [])] = 0
         return risk - log_odds(model.chances(replace(trace, scores=trace.scores + change, features=features)))
 

@@ -21,11 +21,11 @@ from missfit.models.preprocessor import choose_columns
 from missfit.models.steadiness import Steadiness
 from missfit.models.tracing import Tracer
 from missfit.models.trail import Trail
-from missfit.models.trends import Trends
+from missfit.models.trends import SCORES, Trends
 from missfit.search.cross_validator import CrossValidator
 from missfit.search.finishing import Finished, calibrated_on, finished
 from missfit.search.history import KINDS, NONE, SCORE, SENSORS, Chosen, HistorySearch, Verdict
-from missfit.search.replay import WHOLE, replay
+from missfit.search.replay import WHOLE, health_index, replay
 from missfit.search.selection import beats_chance
 from missfit.search.workers import Workers
 from missfit.settings import SearchSettings
@@ -68,19 +68,28 @@ def _followed_sensors(data: Dataset, seed: int) -> np.ndarray:
     telling = []
     for column in numbers:
         trends = Trends.of(sample.values, np.array([column]), sample.lives.horizon)
-        features = trends(np.zeros(len(sample.codes)), sample.values, Trail(sample.lives.timeline))
-        areas = [Ranking(sample.codes == 1, features[:, at]).areas()[0] for at in trends.places(1)[1::2]]
+        features = trends(
+            np.zeros((len(sample.codes), SCORES)),
+            sample.values,
+            np.ones(len(sample.codes)),
+            Trail(sample.lives.timeline),
+        )
+        areas = [Ranking(sample.codes == 1, features[:, at]).areas()[0] for at in trends.places(0)[1::2]]
         telling.append(np.abs(np.array(areas) - 0.5).max())
     return np.sort(numbers[np.argsort(-np.array(telling), kind="stable")[:MOST_TRENDS]])
 
 
-def _tracer(model: DecisionModel, sample: Dataset, kinds: Sequence[str], settings: SearchSettings) -> Tracer:
+def _tracer(
+    model: DecisionModel, validator: CrossValidator, sample: Dataset, kinds: Sequence[str], settings: SearchSettings
+) -> Tracer:
     assert sample.lives and model.known.rarely_missing is not None
     if not settings.history:
         return Tracer(model)
     steadiness = Steadiness.of(sample.values, sample.lives, ~sample.schema.categorical, model.known.rarely_missing)
     columns = _followed_sensors(sample, settings.seed) if SENSORS in kinds else np.arange(0)
-    return Tracer(model, steadiness, Trends.of(sample.values, columns, sample.lives.horizon) if kinds else None)
+    if not kinds:
+        return Tracer(model, steadiness)
+    return Tracer(model, steadiness, Trends.of(sample.values, columns, sample.lives.horizon), health_index(validator))
 
 
 def _with_trends_of(kind: str, tracer: Tracer, sample: Dataset) -> Tracer:
@@ -88,9 +97,9 @@ def _with_trends_of(kind: str, tracer: Tracer, sample: Dataset) -> Tracer:
     assert sample.lives
     if kind == SENSORS:
         return tracer
-    return replace(
-        tracer, trends=Trends.of(sample.values, np.arange(0), sample.lives.horizon) if kind == SCORE else None
-    )
+    if kind == SCORE:
+        return replace(tracer, trends=Trends.of(sample.values, np.arange(0), sample.lives.horizon))
+    return replace(tracer, trends=None, index=None)
 
 
 def _row_costs(data: Dataset, costs: Costs) -> Costs:
@@ -150,7 +159,7 @@ def fit_log(
     weights, sample = stands_for * data.table_weights, data.take(stands_for > 0)
     widest = kind or (SCORE if data.schema.categorical.all() else SENSORS)
     kinds = KINDS[1 : 1 + KINDS.index(widest)] if settings.history else ()
-    tracer = _tracer(rows.model, sample, kinds, settings)
+    tracer = _tracer(rows.model, validator, sample, kinds, settings)
     log.info("  Replaying %s rows, machine by machine.", f"{len(sample.codes):,}")
     replayed = replay(validator, tracer, stands_for > 0, workers)
     chosen = None

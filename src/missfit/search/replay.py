@@ -5,18 +5,28 @@ from typing import Self
 
 import numpy as np
 
+from missfit.data.sampling import thin
 from missfit.data.timeline import Lives, Timeline
 from missfit.missingness.damage import uneven_cells
 from missfit.missingness.faults import FALSE_SHARE, Falsifier
 from missfit.missingness.patterns import KnownPatterns
+from missfit.models.config import PipelineConfig
 from missfit.models.decision import DecisionModel
+from missfit.models.log_model import FULL_SPAN
+from missfit.models.member import Member
+from missfit.models.shares import shift_to
 from missfit.models.tracing import Tracer
 from missfit.search.cross_validator import CrossValidator
+from missfit.search.defences import Defences
 from missfit.search.workers import Workers
+from missfit.treatments.matrix import Rows
 
 WHOLE, CUT, DAMAGED = range(3)
 """A life is replayed as it was; in pieces, as a file of recent rows shows it; and with sensors that die or lie."""
-SHORTEST_PIECE, LONGEST_PIECE = 1 / 8, 8.0
+INDEX = PipelineConfig("logistic", "regression", scaling="standard", cross_checks=True, hyperparameters={"c": 0.01})
+"""Cross-checks take out what moves all sensors at once, such as the load."""
+INDEX_ROWS, INDEX_FLOOR = 20_000, 1e-30
+SHORTEST_PIECE, LONGEST_PIECE = 1 / 8, FULL_SPAN
 """In horizons. Each life is cut into pieces of one length, drawn from this range on a log scale."""
 LYING_LIVES = 0.25
 """This share of the damaged lives has false readings. Half of the others lose cells, and half lose sensors."""
@@ -33,6 +43,7 @@ class Replay:
     scores: np.ndarray
     features: np.ndarray
     span: np.ndarray
+    strain: np.ndarray
 
     def take(self, rows: np.ndarray) -> Self:
         """The rows at these places, or under this mask."""
@@ -43,6 +54,18 @@ class Replay:
         """The rows of all `parts`, way by way, and in each in the log's order."""
         rows = cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
         return rows.take(np.lexsort([rows.source, rows.way]))
+
+
+def health_index(validator: CrossValidator, fold: int | None = None) -> Member:
+    """The health index of a `fold` of the validator's rows, or of them all."""
+    data = validator.data
+    rows = np.arange(len(data.codes)) if fold is None else validator.folds[fold][0]
+    sample = data.take(rows[thin(data.codes[rows], INDEX_ROWS, np.random.default_rng(validator.seed))[0]])
+    member = CrossValidator.of_all_rows(sample, Defences.none(sample), validator.seed).fit_to_keep(INDEX)
+    # Every fold's is on the scale of even classes, whatever its share of failures.
+    return replace(
+        member, shift=shift_to(np.ones(2), Rows(sample.values, sample.codes, 2, sample.weights)), floor=INDEX_FLOOR
+    )
 
 
 def _fold_model(validator: CrossValidator, fold: int, final: DecisionModel) -> DecisionModel:
@@ -96,9 +119,11 @@ def _replayed(validator: CrossValidator, fold: int, way: int, tracer: Tracer, dr
     timeline = _in_pieces(lives, rng) if way == CUT else lives.timeline
     is_held = np.isin(rows, held)
     parts = []
-    for places, trace in replace(tracer, model=_fold_model(validator, fold, tracer.model))(values, timeline):
+    index = tracer.index and health_index(validator, fold)
+    tracer = replace(tracer, model=_fold_model(validator, fold, tracer.model), index=index)
+    for places, trace in tracer(values, timeline):
         folds, ways = np.full(len(places), fold), np.full(len(places), way)
-        found = Replay(rows[places], folds, ways, trace.scores, trace.features, trace.span)
+        found = Replay(rows[places], folds, ways, trace.scores, trace.features, trace.span, trace.strain)
         parts.append(found.take(is_held[places]))
     return Replay.joined(parts)
 
