@@ -44,6 +44,11 @@ def test_the_treatments_example_prints_what_it_says(capsys):
     assert float(filled) == pytest.approx(3, abs=1e-3)
 
 
+def test_the_logs_example_lists_the_riskiest_pumps(capsys):
+    exec(example("logs.md", "## From a raw log"))
+    assert len(re.findall(r"P\d{3} +2025-12-", capsys.readouterr().out)) == 3
+
+
 def undocumented(body):
     for node in body:
         if isinstance(node, ast.FunctionDef | ast.ClassDef) and not node.name.startswith("_"):
