@@ -1,4 +1,4 @@
-"""Classifiers for sensor tables with gaps, which keep deciding well when sensors die."""
+"""Classifiers for sensor tables with gaps, which keep deciding well when sensors die or lie."""
 
 from __future__ import annotations
 
