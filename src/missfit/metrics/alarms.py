@@ -14,7 +14,7 @@ from missfit.metrics.scores import log_odds
 
 BEYOND = 3.0
 """Thresholds are tried up to so many log-odds beyond the scores, where every row or none is flagged."""
-FEW_FAILURES = 15
+FEW_FAILURES = 50
 """With more failures than this, the cost jumps less from threshold to threshold, and is blurred less."""
 
 
