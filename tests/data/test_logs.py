@@ -130,7 +130,9 @@ def test_failures_may_be_marked_in_the_users_own_words(tmp_path, marks, labels):
         ),
         (lambda log: log.assign(date=log["date"].mask(log.index == 70)), {}, "1 row.s. have no place"),
         (lambda log: log.assign(failure=0), {}, "marks no failure"),
-        (lambda log: log, {"horizon": "900d"}, "No training row"),
+        (lambda log: log, {"horizon": "900d"}, "too short for this horizon"),
+        (lambda log: log, {"horizon": "12h"}, "shorter than the time between rows"),
+        (lambda log: log.assign(date=log["date"].mask(log.index == 70, "2052-01-03")), {}, "such as '2052-01-03'"),
         (lambda log: log, {"target": "failed"}, "no column 'failed'"),
         (lambda log: log, {"target": None}, "--target, or .* --events"),
         (lambda log: log, {"time": "none"}, "needs the log's machine column"),
@@ -149,6 +151,36 @@ def test_an_unreadable_event_and_a_foreign_export_are_named(tmp_path):
     saved(LOG.drop(columns="flow"), exports / "b.csv")
     with pytest.raises(InputError, match=r"b\.csv lacks flow"):
         read(exports)
+
+
+HOURLY = LOG.assign(
+    date=pd.Timestamp("2025-01-01", tz="-05:00") + (pd.to_datetime(LOG["date"]) - pd.Timestamp("2025-01-01")) / 24
+)
+
+
+@pytest.mark.parametrize("local_log", [False, True])
+def test_a_file_that_names_no_time_zone_is_in_that_of_the_other(tmp_path, local_log):
+    local = HOURLY.assign(date=HOURLY["date"].dt.tz_localize(None))
+    log, events = (local, HOURLY) if local_log else (HOURLY, local)
+    expected = read(saved(log, tmp_path / "marked.csv"), horizon="14h")
+    listing = saved(events.loc[LOG["failure"] == 1, ["pump", "date"]], tmp_path / "events.csv")
+    assert_same_rows(read(saved(log.drop(columns="failure"), tmp_path / "log.csv"), listing, horizon="14h"), expected)
+    assert_same_rows(read(tmp_path / "marked.csv", listing, horizon="14h"), expected)
+
+
+def test_rows_on_the_day_of_an_event_that_has_no_time_of_day_are_left_out(tmp_path):
+    days = HOURLY[LOG["failure"] == 1].assign(date=lambda own: own["date"].dt.strftime("%Y-%m-%d"))[["pump", "date"]]
+    log = saved(HOURLY.drop(columns="failure"), tmp_path / "log.csv")
+    rows = read(log, saved(days, tmp_path / "events.csv"), horizon="1d").whole()
+    that_day = rows.assign(hour=rows["date"].str[11:13], date=rows["date"].str[:10]).merge(days)
+    assert set(that_day["hour"]) == {"00"}
+
+
+def test_an_hour_meter_that_is_reset_at_each_repair_is_refused(tmp_path):
+    life = LOG.groupby("pump")["failure"].transform(lambda own: own.shift(fill_value=0).cumsum())
+    hours = pd.Series(np.random.default_rng(0).uniform(5, 24, len(LOG))).groupby([LOG["pump"], life]).cumsum()
+    with pytest.raises(InputError, match="'date' starts again on machine 'P0"):
+        read(saved(LOG.assign(date=hours), tmp_path / "log.csv"), horizon="200")
 
 
 def test_a_counter_that_starts_again_after_a_repair_is_refused(tmp_path):

@@ -60,6 +60,13 @@ def test_the_counts_are_those_of_a_walk_through_the_rows(seed, share):
     assert (table[0, 1], table[1, 1], table[1].sum()) == (false_alarms, len(warned), failures)
 
 
+def test_a_model_that_history_makes_sure_still_alarms_without_it():
+    lives = random_lives(np.random.default_rng(0), 200)
+    sure, alone = np.where(lives.failing, 0.99999, 0.3), np.where(lives.failing, 0.9, 0.3)
+    arguments = sure, np.ones(len(sure)), Objective(Costs(1, 40))
+    assert 0.3 < Occasions(lives).threshold(*arguments, alone)[0] < 0.9 < Occasions(lives).threshold(*arguments)[0]
+
+
 def test_the_threshold_follows_the_costs_by_event_and_then_the_limits():
     rng = np.random.default_rng(0)
     lives = random_lives(rng, 600)

@@ -9,6 +9,7 @@ from tables import log_dataset
 from missfit import MissfitClassifier
 from missfit.data.demo_log import demo_log
 from missfit.data.timeline import Timeline
+from missfit.errors import InputError
 from missfit.models import tracing
 from missfit.models.config import PipelineConfig
 from missfit.models.scales import StandardScale
@@ -86,6 +87,24 @@ def test_a_rows_own_mark_is_not_used_and_history_starts_again_after_it(model):
     assert_same_answers(found.loc[:60], model.predict(log))
     assert_same_answers(found.loc[61:], model.predict(log.loc[61:]))
     assert not np.allclose(found.loc[61:, "probability"], model.predict(log).loc[61:, "probability"], rtol=0.05)
+
+
+def test_marks_may_be_spelt_another_way_but_not_an_unknown_one(model):
+    log = pumps(10, 200, 3)
+    for words in ({0: False, 1: True}, {0: "No", 1: "YES"}, {0: None, 1: 1.0}):
+        assert_same_answers(model.predict(log.assign(failure=log["failure"].map(words))), model.predict(log))
+    with pytest.raises(InputError, match="'broken' is neither a failure"):
+        model.predict(log.assign(failure=log["failure"].map({0: 0, 1: "broken"})))
+
+
+def test_a_running_total_is_not_false_once_it_outgrows_training():
+    log = pumps(40, 500, 8)
+    log["energy"] = log["current"].fillna(30).groupby(log["pump"]).cumsum()
+    early = log[log["date"] < "2025-07"]
+    estimator = MissfitClassifier(1, 30, group="pump", time="date", horizon="14d", **QUICK)
+    estimator.fit(early, early["failure"].to_numpy())
+    assert "failure" not in estimator.model_.schema.names and "energy" in estimator.model_.schema.names
+    assert (estimator.answers(log)["suspect_sensors"] != "").mean() < 0.01
 
 
 def test_history_pays_and_rows_with_little_or_none_are_still_calibrated(model):

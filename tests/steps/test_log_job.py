@@ -99,7 +99,21 @@ def test_the_days_list_has_each_machines_last_answer_most_urgent_first_with_reas
     today = predicted(job, rows, "--latest")
     pd.testing.assert_frame_equal(today[expected.columns], expected, rtol=1e-4)
     assert list(today.columns[-3:]) == ["reason_1", "reason_2", "reason_3"]
-    assert today.loc[0, "prediction"] == 1 and "vibration" in " ".join(today.iloc[0, -3:])
+    assert today.loc[0, "prediction"] == 1 and "vibration" in " ".join(today.iloc[0, -3:].dropna())
+
+
+def test_the_days_list_says_which_machines_have_failed_gone_silent_or_run_ahead(job):
+    rows = RECENT[(RECENT["pump"] < "P006") & ((RECENT["pump"] != "P001") | (RECENT["date"] < "2025-11"))].assign(
+        failure=0
+    )
+    last = rows.groupby("pump").tail(1).reset_index().set_index("pump")
+    rows.loc[last.loc["P002", "index"], "failure"] = 1
+    rows.loc[last.loc["P003", "index"], "date"] = "2052-12-30"
+    events = saved(pd.DataFrame({"pump": ["P004", "P005"], "date": ["2026-01-01", "2025-11-11"]}), job / "events.csv")
+    today = predicted(job, rows, "--latest", "--events", events).sort_values("pump")
+    assert today["status"].tolist() == ["silent", "failed", "ahead", "failed", "current"] and "2 failed" in job.said
+    predicted(job, rows.groupby("pump").tail(2).drop(columns="failure"), "--latest")
+    assert "under half a horizon of history" in job.said and "through any repair" in job.said
 
 
 def test_rows_without_a_machine_are_answered_and_a_bad_time_is_named(job):

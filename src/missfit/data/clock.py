@@ -11,6 +11,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from missfit.data import cells
 from missfit.data.cells import BadCell, Cells, Notation
+from missfit.data.sampling import sample_rows
 from missfit.data.times import COMPACT_DATES, DAY, EPOCH_SECONDS, SERIAL_1970, SERIAL_DAYS, holds_dates
 from missfit.errors import InputError
 
@@ -22,6 +23,8 @@ _NO_DATE = "is not a date. Write it as YYYY-MM-DD, with any time of day after it
 _TWO_WAYS = "could be read day first or month first. Write the dates as YYYY-MM-DD."
 _OTHER_WAY = "has day and month in another order than the log's other dates. Write the dates as YYYY-MM-DD."
 _FOUR_DIGIT_YEAR = r"^\d{4}[-/.]?\d\d?[-/.]?\d"
+_ZONE = r":[\d.]+ ?([+-])(\d\d):?(\d\d)?$"
+SURVEYED_ROWS = 2_000
 GUESSED_FROM = 50
 """A column's format is that of the first of so many dates that shows one."""
 
@@ -90,6 +93,13 @@ def _both_ways(texts: pd.Series, notation: Notation) -> np.ndarray:
     return ways
 
 
+def _offsets(texts: pd.Series) -> pd.Series:
+    """The seconds by which each date's zone is ahead of UTC; NaN if it names none."""
+    found = texts.str.replace(r"(?<=\d) ?(Z|UTC)$", "+00", regex=True).str.extract(_ZONE)
+    sign = found[0].map({"+": 1.0, "-": -1.0})
+    return sign * (found[1].astype(float) * SECONDS["hours"] + found[2].astype(float).fillna(0) * SECONDS["minutes"])
+
+
 @dataclass(frozen=True)
 class Clock:
     """How a log's times are read. Dates become seconds since 1970, and other numbers stay as they are."""
@@ -99,6 +109,8 @@ class Clock:
     """The key in SECONDS in which the user gave the horizon; None for a plain number."""
     day_first: bool | None = None
     """What the training log showed of dates such as 03/04/2024, if anything."""
+    offset: float | None = None
+    """The seconds by which the training log's time zone was usually ahead of UTC, if it named one."""
 
     @classmethod
     def of(cls, horizon: str, column: pd.Series, notation: Notation) -> Self:
@@ -117,7 +129,9 @@ class Clock:
         if numbers:
             return cls(amount * SECONDS[unit], unit)
         unread = np.isnan(_both_ways(pd.Series(column.dropna().unique()), notation)).sum(axis=1)
-        return cls(amount * SECONDS[unit], unit, None if unread[0] == unread[1] else bool(unread[1] < unread[0]))
+        day_first = None if unread[0] == unread[1] else bool(unread[1] < unread[0])
+        offsets = _offsets(column.iloc[sample_rows(len(column), SURVEYED_ROWS)]).dropna()
+        return cls(amount * SECONDS[unit], unit, day_first, offsets.mode()[0] if len(offsets) else None)
 
     def read(self, column: Cells, notation: Notation) -> np.ndarray:
         """The times in `column`, with NaN for a gap. Raises BadCell for one that is no time, or could be two."""
@@ -140,6 +154,13 @@ class Clock:
             if bad.any():
                 raise BadCell(int(np.argmax(rows == bad.argmax())), distinct[bad.argmax()], problem)
         return np.r_[seconds, np.nan][rows]
+
+    def in_own_zone(self, times: np.ndarray, written: pd.Series) -> np.ndarray:
+        """The `times` that were read from another file's column `written`. A side with no zone is local."""
+        if self.unit is None or written.dtype.kind in "fiu":
+            return times
+        offsets = _offsets(cells.text(cells.from_series(written), Notation())).to_numpy()
+        return times + (np.nan_to_num(offsets) if self.offset is None else -self.offset * np.isnan(offsets))
 
     @property
     def unit_size(self) -> float:

@@ -20,6 +20,7 @@ from missfit.data.labels import Labels, find_labels
 from missfit.data.machines import derived_names, machine_codes, machine_names
 from missfit.data.reading import Table, read_labelled
 from missfit.data.roles import Roles, assign_roles, is_ignored, text_columns
+from missfit.data.sampling import sample_rows
 from missfit.data.schema import Schema
 from missfit.data.timeline import ROUNDING, Lives, LogColumns
 from missfit.data.times import moments
@@ -28,6 +29,8 @@ from missfit.settings import DataSettings
 
 FEWEST_CLASS_ROWS = 5
 """Of more than two classes, a smaller one is noted as a likely mistake."""
+COUNTED_STEPS, RISING, RESETS = 20_000, 0.2, 0.02
+"""Of so many steps from row to row, a counter rises in over this share, and falls at most so often for each rise."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,17 @@ class Dataset:
             total.update(b"none" if part is None else np.ascontiguousarray(part).data)
         total.update(repr(self.lives.horizon).encode() if self.lives else b"")
         return total.hexdigest()
+
+    @property
+    def counters(self) -> np.ndarray:
+        """Whether each sensor of a log is a running total, whose next readings will lie beyond all of these."""
+        if self.lives is None or self.times is None:
+            return np.zeros(self.values.shape[1], bool)
+        rows = np.flatnonzero((np.diff(self.lives.life) == 0) & (np.diff(self.lives.times) > 0))
+        rows = rows[sample_rows(len(rows), COUNTED_STEPS)]
+        steps = self.values[rows + 1] - self.values[rows]
+        rises, falls = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
+        return (rises > RISING * len(rows)) & (falls <= RESETS * rises) & ~self.schema.categorical
 
     @property
     def units(self) -> np.ndarray | None:
@@ -171,7 +185,9 @@ class TableSpec:
         roles.setdefault("split", by_time if roles["time"] else "machines" if roles["group"] else "rows")
         find_markers = saved.get("find_markers", True)
         if log := saved.get("log"):
-            log = LogColumns(**log | {"marks": tuple(log["marks"]), "clock": Clock(**log["clock"])})
+            log = LogColumns(
+                **log | {"marks": tuple(log["marks"]), "healthy": tuple(log["healthy"]), "clock": Clock(**log["clock"])}
+            )
         return cls(labels, Roles(**roles), notation, saved["notes"], saved["too_large"], find_markers, log)
 
 

@@ -1,5 +1,6 @@
 """When machines failed: from the marks in a log's own column, or from a list of events."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -18,10 +19,10 @@ _HEALTHY_WORDS = ("0", "false", "no", "none", "ok", "normal", "healthy")
 _ANY_FAILURE = "failure"
 
 
-def find_marks(column: pd.Series, positive: str | None) -> tuple[Labels, tuple[str, ...]]:
-    """The two labels of a log with this target `column`, and the keys of the values that mark a failure.
+def find_marks(column: pd.Series, positive: str | None) -> tuple[Labels, pd.Series, pd.Series]:
+    """The two labels of a log with this target `column`, and the counts of its marks and of its other values.
 
-    Those are `positive`, or else all but the commonest value. A blank is no failure. Raises InputError if none is.
+    The marks are `positive`, or else all but the commonest value. A blank is no failure. Raises InputError if none is.
     """
     target = str(column.name)
     counts = class_counts(column.dropna())
@@ -40,7 +41,7 @@ def find_marks(column: pd.Series, positive: str | None) -> tuple[Labels, tuple[s
         raise InputError(f"'{target}' marks no failure. Mark each on its row, or list them with --events.")
     failure = marks[0] if len(marks) == 1 else _ANY_FAILURE
     healthy = next((name for name in names if name not in marks), _OPPOSITES.get(key(failure), "ok"))
-    return Labels(target, (healthy, failure)), tuple(map(key, marks))
+    return Labels(target, (healthy, failure)), counts[marks], counts.drop(marks)
 
 
 def _time_column(events: pd.DataFrame, columns: LogColumns, machine: str, where: str) -> str:
@@ -70,7 +71,7 @@ def listed_events(events: pd.DataFrame, columns: LogColumns, notation: Notation,
     timeline = columns.timeline_of(named, notation, place)
     if (unplaced := timeline.unplaced).any():
         raise InputError(f"{place(int(unplaced.argmax()))}: it needs a machine and a time.")
-    return timeline
+    return replace(timeline, times=columns.clock.in_own_zone(timeline.times, events[time]))
 
 
 def read_events(path: Path, columns: LogColumns, notation: Notation, encoding: str | None) -> Timeline:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from missfit.data.clock import Clock
 from missfit.data.copies import row_hashes
 from missfit.data.labels import Labels
 from missfit.data.timeline import ROUNDING, Lives, LogColumns, Timeline, in_order
+from missfit.data.times import DAY
 from missfit.errors import InputError, listed
 
 LIFE, MOMENT, REMAINING, LATE = ADDED = ("<life>", "<time>", "<remaining>", "<late>")
@@ -18,6 +20,8 @@ label, so a model that learnt from them would take whatever drifts with time for
 """
 MOSTLY_TIED = 0.1
 """From this share of rows that repeat a machine's age, the age may be a counter that starts again."""
+STRAYS, STRAY_SPANS, YEAR = 0.005, 2, 365 * DAY
+"""A date is stray if it lies so many times the span of all but this share of rows, and as many years, beyond them."""
 
 
 @dataclass(frozen=True)
@@ -50,18 +54,38 @@ def _distinct_rows(frame: pd.DataFrame, keys: np.ndarray, but: list[str]) -> np.
     return order[~(same & (content[order] == np.roll(content[order], 1)))]
 
 
-def _check_counter(keys: np.ndarray, names: np.ndarray, columns: LogColumns) -> None:
-    """An age that starts again after a repair would mix the lives of a machine. `keys` are in order."""
-    moments, counts = np.unique(keys, return_counts=True)
-    if columns.clock.unit or len(moments) > (1 - MOSTLY_TIED) * len(keys):
-        return
+def _restarting(machines: np.ndarray, timeline: Timeline) -> np.ndarray:
+    """The machines whose age starts again: by their repeated ages, or in the file's order, right after failures."""
+    order = np.argsort(machines, kind="stable")
+    goes_on = np.diff(machines[order]) == 0
+    falls = goes_on & (np.diff(timeline.times[order]) < 0)
+    repaired = goes_on & timeline.failed[order][:-1]
+    if falls.sum() < MOSTLY_TIED * goes_on.sum() and 2 * (falls & repaired).sum() > repaired.sum():
+        return machines[order][1:][falls & repaired]
+    moments, counts = np.unique(in_order(machines, timeline.times), return_counts=True)
+    if len(moments) > (1 - MOSTLY_TIED) * len(machines):
+        return np.arange(0)
     by_machine = pd.Series(counts).groupby(moments.real)
     again = (by_machine.first() > 1) & (by_machine.last() == 1) & (by_machine.apply(lambda own: own.diff().max()) <= 0)
-    if again.any():
-        where = (
-            f"'{columns.time}' starts again on machine '{names[int(again.idxmax())]}', so its rows have no one order"
-        )
-        raise InputError(f"{where}. Use a time that keeps rising, or give each life of a machine its own name.")
+    return again.index[again].to_numpy(int)
+
+
+def _check_times(frame: pd.DataFrame, machines: np.ndarray, timeline: Timeline, columns: LogColumns) -> None:
+    """An age that starts again after a repair would mix a machine's lives, and a mistyped year would move the split."""
+
+    def cell(name: str, row: np.integer) -> str:
+        return f"'{frame[name].iloc[row]}'"
+
+    if columns.clock.unit is None:
+        if len(again := _restarting(machines, timeline)):
+            where = f"'{columns.time}' starts again on machine {cell(columns.machine, np.argmax(machines == again[0]))}"
+            raise InputError(f"{where}. Use a time that keeps rising, or give each life of a machine its own name.")
+        return
+    low, high = np.quantile(timeline.times, (STRAYS, 1 - STRAYS))
+    reach = STRAY_SPANS * max(high - low, YEAR)
+    if (stray := (timeline.times < low - reach) | (timeline.times > high + reach)).any():
+        row = f"{cell(columns.time, stray.argmax())}, on machine {cell(columns.machine, stray.argmax())}"
+        raise InputError(f"{stray.sum():,} row(s) lie years from all others, such as {row}. Mend their dates.")
 
 
 def _marked(keys: np.ndarray, failed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -78,7 +102,19 @@ def _listed(events: Timeline, names: np.ndarray, notes: list[str], elsewhere: np
     unknown = pd.Index(events.machines[codes < 0]).difference([] if elsewhere is None else elsewhere, sort=False)
     if len(unknown):
         notes.append(f"Left out the events of {len(unknown):,} machine(s) that are not in the log: {listed(unknown)}.")
-    return in_order(codes, events.times)[codes >= 0]
+    return np.unique(in_order(codes, events.times)[codes >= 0])
+
+
+def _within(keys: np.ndarray, others: np.ndarray, before: float, after: float) -> np.ndarray:
+    """Whether each of `keys` has one of the ordered `others`, on its machine, under so long `before` or `after` it."""
+    return np.searchsorted(others, keys + 1j * after) > np.searchsorted(others, keys - 1j * before, "right")
+
+
+def _on_the_day(keys: np.ndarray, events: np.ndarray, clock: Clock) -> np.ndarray:
+    """If the `events` give only days, the rows later on those days: they may be from before the failure or after it."""
+    if clock.unit is None or ((events.imag + (clock.offset or 0)) % DAY).any():
+        return np.zeros(len(keys), bool)
+    return _within(keys, events, DAY, 0)
 
 
 def label_log(
@@ -99,7 +135,8 @@ def label_log(
     if copies := len(frame) - len(rows):
         notes.append(f"Left out {copies:,} row(s) that repeat another of the same machine and time.")
     keys = in_order(machines[rows], timeline.times[rows])
-    _check_counter(keys, names, columns)
+    in_file = np.sort(rows)
+    _check_times(frame[list(columns.names[:2])].iloc[in_file], machines[in_file], timeline.take(in_file), columns)
     failures, down = _marked(keys, timeline.failed[rows])
     if down.any():
         notes.append(
@@ -107,7 +144,11 @@ def label_log(
         )
     rows, keys = rows[~down], keys[~down]
     if events is not None:
-        failures = np.union1d(failures, _listed(events, names, notes, elsewhere))
+        others = _listed(events, names, notes, elsewhere)
+        others = others[~_within(others, failures, columns.clock.horizon, columns.clock.horizon)]  # marked too
+        if (unsure := _on_the_day(keys, others, columns.clock)).any():
+            notes.append(f"The events give no time of day, so {unsure.sum():,} row(s) on their days are left out.")
+        rows, keys, failures = rows[~unsure], keys[~unsure], np.union1d(failures, others)
     coming = np.searchsorted(failures, keys)
     failure = np.r_[failures, -1][coming]
     remaining = np.where(failure.real == keys.real, failure.imag - keys.imag, np.inf)

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from missfit.data import splits
-from missfit.data.cells import Notation, from_series, match_names
+from missfit.data.cells import Notation, from_series, key, match_names
 from missfit.data.clock import Clock
 from missfit.data.dataset import Split, TableSpec, absent_sensors, held_out_rows, role_notes
 from missfit.data.exports import read_exports
 from missfit.data.failures import UNMARKED, find_marks, read_events
-from missfit.data.horizon import LATE, LIFE, MOMENT, label_log
+from missfit.data.horizon import LATE, LIFE, MOMENT, REMAINING, label_log
 from missfit.data.reading import Table, find_column, read_labelled
 from missfit.data.roles import assign_roles, is_ignored, text_columns
 from missfit.data.timeline import ROUNDING, LogColumns, Timeline, machine_keys
@@ -22,7 +22,7 @@ from missfit.data.times import holds_dates
 from missfit.errors import InputError, listed
 from missfit.settings import DataSettings
 
-TAKEN_NAMES = ("prediction", "probability", "missing_sensors", "suspect_sensors", "quality", "label")
+TAKEN_NAMES = ("prediction", "probability", "missing_sensors", "suspect_sensors", "quality", "status", "label")
 """Predictions carry the machine and the time beside columns with these names."""
 
 
@@ -31,13 +31,15 @@ def describe_log(table: Table, settings: DataSettings, where: str) -> TableSpec:
     frame, names = table.frame, list(table.frame.columns)
     notes = [*table.notes]
     if settings.target and (not settings.events or match_names([settings.target], names)):
-        labels, marks = find_marks(frame[find_column(settings.target, names, where)], settings.positive)
-        notes.append(f"A failure is a row on which '{labels.target}' is {listed(marks)}; --positive changes that.")
+        labels, marked, others = find_marks(frame[find_column(settings.target, names, where)], settings.positive)
+        marks, healthy = (tuple(map(key, each.index)) for each in (marked, others))
+        counted = listed(f"{name} ({count:,} rows)" for name, count in marked.items())
+        notes.append(f"A failure is a row on which '{labels.target}' is {counted}; --positive changes that.")
         frame = frame.drop(columns=labels.target)
     else:
         target = settings.target or UNMARKED.target
         labels = replace(UNMARKED, target=f"{target} within the horizon" if match_names([target], names) else target)
-        marks = labels.names[1:]
+        healthy, marks = labels.names[:1], labels.names[1:]
     roles = assign_roles(frame, settings)
     assert roles.group and roles.time and settings.horizon
     if taken := [name for name in (roles.group, roles.time) if name in TAKEN_NAMES]:
@@ -46,7 +48,7 @@ def describe_log(table: Table, settings: DataSettings, where: str) -> TableSpec:
     # An age orders one machine's rows, but not a fleet's: the latest rows would be the survivors'.
     by_time = clock.unit or holds_dates(frame[roles.time]) or frame[roles.group].nunique() == 1
     roles = replace(roles, split="time" if by_time else "machines")
-    columns = LogColumns(str(roles.group), str(roles.time), labels.target, marks, clock)
+    columns = LogColumns(str(roles.group), str(roles.time), labels.target, marks, clock, healthy)
     notes += role_notes(roles, table)
     return TableSpec(labels, roles, table.notation, notes, table.too_large, settings.find_markers, columns)
 
@@ -86,7 +88,12 @@ def labelled_rows(
 def rows_to_learn(frame: pd.DataFrame, spec: TableSpec) -> pd.DataFrame:
     """The rows of a labelled `frame` that are not late. Raises InputError unless they show both labels."""
     frame = frame[~frame[LATE]].reset_index(drop=True)
+    assert spec.log
     failing = spec.classes(frame) == 1
+    if not len(frame):
+        raise InputError("The log is too short for this horizon: no row is left to learn from. Give a shorter one.")
+    if failing.any() and not (failing & (frame[REMAINING] > 0)).any():
+        raise InputError("The horizon is shorter than the time between rows, so no row could warn of a failure.")
     if failing.all() or not failing.any():
         lack = "further than the horizon from" if failing.any() else "within the horizon before"
         found = " ".join(note for note in spec.notes if "failure(s)" in note or "events" in note)
@@ -118,7 +125,7 @@ def _held_out(frame: pd.DataFrame, spec: TableSpec, share: float) -> Split:
         start = frame[spec.log.time].iloc[np.flatnonzero(held)[times[held].argmin()]]
         spec.notes.append(
             f"Split by time: the test is the rows from {start} on, and every split leaves one horizon between the rows"
-            f" that it learns from and those that it scores. Intervals count machines, by '{spec.log.machine}'."
+            f" that it learns from and those that it scores."
         )
     else:
         held = held_out_rows(frame, spec, share)

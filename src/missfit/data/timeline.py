@@ -12,10 +12,12 @@ import pandas as pd
 from missfit.data import cells
 from missfit.data.cells import BadCell, Cells, Notation
 from missfit.data.clock import Clock
-from missfit.errors import InputError
+from missfit.errors import InputError, listed
 
 ROUNDING = 1e-9
 """Times that differ by this share of the horizon are taken as equal."""
+YES, NO = ("1", "true", "yes", "y"), ("0", "false", "no", "n")
+"""A column of marks may be written in any of these ways, whichever training had."""
 
 
 def in_order(machines: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -73,6 +75,8 @@ class LogColumns:
     marks: tuple[str, ...]
     """The keys of the values by which `target` marks a failure."""
     clock: Clock
+    healthy: tuple[str, ...] = ()
+    """Those of its other values."""
 
     @property
     def names(self) -> tuple[str, str, str]:
@@ -84,12 +88,23 @@ class LogColumns:
         """What lengths of time are given in: a word such as days, or the time column's name."""
         return self.clock.unit or self.time
 
+    def _failed(self, keys: np.ndarray, place: Callable[[int], str]) -> np.ndarray:
+        meanings = dict.fromkeys(NO, False) | dict.fromkeys(YES, True)
+        if set(self.marks) & set(NO):  # a column such as `running`, in which 0 is the failure
+            meanings = {word: not failed for word, failed in meanings.items()}
+        meanings |= dict.fromkeys(self.healthy, False) | dict.fromkeys(self.marks, True)
+        rows, words = pd.factorize(keys)
+        if unknown := [at for at, word in enumerate(words) if word not in meanings]:
+            problem = f"'{words[unknown[0]]}' is neither a failure ({listed(self.marks)}) nor known to mean none"
+            raise InputError(f"{place(int(np.argmax(rows == unknown[0])))}, column '{self.target}': {problem}.")
+        return np.array([*map(meanings.get, words), False])[rows]
+
     def timeline(
         self, columns: Mapping[str, Cells], rows: int, notation: Notation, place: Callable[[int], str]
     ) -> Timeline:
         """That of so many `rows`, from those of its `columns` that they have.
 
-        A time that cannot be read raises an InputError, in which `place` names the row.
+        A time or a mark that cannot be read raises an InputError, in which `place` names the row.
         """
         machines = np.full(rows, None)
         times = np.full(rows, np.nan)
@@ -102,7 +117,7 @@ class LogColumns:
             except BadCell as error:
                 raise InputError(f"{place(error.row)}, column '{self.time}': {error}") from None
         if self.target in columns:
-            failed = pd.Series(machine_keys(columns[self.target], notation)).isin(self.marks).to_numpy()
+            failed = self._failed(machine_keys(columns[self.target], notation), place)
         return Timeline(machines, times, failed)
 
     def found_in(self, frame: pd.DataFrame) -> dict[str, pd.Series]:

@@ -9,6 +9,7 @@ import pandas as pd
 from missfit.data.dataset import Dataset
 from missfit.data.horizon import label_log, lives_of
 from missfit.data.timeline import Timeline
+from missfit.errors import InputError
 from missfit.evaluation.rules import SensorRule, best_rule
 from missfit.metrics.alarms import Occasions
 from missfit.metrics.confusion import table_scores
@@ -96,7 +97,10 @@ def marked_scores(model: LogModel, timeline: Timeline, flagged: np.ndarray) -> d
         return {}
     columns = model.columns
     rows = pd.DataFrame({columns.machine: 0, columns.time: 0, FLAGGED: flagged[placed]})
-    rows = label_log(rows, timeline.take(placed), None, columns, model.labels).frame
+    try:
+        rows = label_log(rows, timeline.take(placed), None, columns, model.labels).frame
+    except InputError:  # times that give no order cannot be counted by event, but the sensors can still be checked
+        return {}
     return table_scores(Occasions(lives_of(rows, columns)).table(rows[FLAGGED].to_numpy()), model.costs)
 
 

@@ -14,6 +14,8 @@ from missfit.metrics.scores import log_odds
 
 BEYOND = 3.0
 """Thresholds are tried up to so many log-odds beyond the scores, where every row or none is flagged."""
+ALONE_SHARE = 0.1
+"""Where history makes a model sure, a threshold near 1 is as cheap as any, but a row without it never gets there."""
 FEW_FAILURES = 50
 """With more failures than this, the cost jumps less from threshold to threshold, and is blurred less."""
 
@@ -71,19 +73,30 @@ class Occasions:
         """The confusion table of the occasions, under the rows' `weights`."""
         return confusion(self.codes, self.decided(flagged), 2, None if weights is None else weights[self.rows])
 
-    def threshold(self, chances: np.ndarray, weights: np.ndarray, objective: Objective) -> tuple[float, float]:
+    def threshold(
+        self, chances: np.ndarray, weights: np.ndarray, objective: Objective, alone: np.ndarray | None = None
+    ) -> tuple[float, float]:
         """The probability from which to flag rows with these `chances` of failure and `weights`, and its objective.
 
         Limits come first. The objective is that of the tables around a threshold, blurred as decisions on rows are.
+        If the rows have other chances `alone`, without their history, those count for ALONE_SHARE in the choice.
         """
         odds = log_odds(chances)
         candidates = np.arange(odds.min() - BEYOND, odds.max() + BEYOND, 1 / BANDS_A_UNIT)
-        tables = np.array([self.table(odds >= each, weights) for each in candidates])
         blur = BLUR * np.sqrt(FEW_FAILURES / max(len(self._failures), FEW_FAILURES))
         shares = expit((candidates - candidates[:, None]) / blur)
         nearness = shares * (1 - shares)
-        blurred = np.tensordot(nearness / nearness.sum(axis=1, keepdims=True), tables, 1)
-        losses = np.array([objective.loss(table) for table in blurred])
-        breaches = np.array([objective.breach(table) for table in tables])
-        best = np.lexsort([losses, breaches])[0]
+        nearness /= nearness.sum(axis=1, keepdims=True)
+
+        def tables(scores: np.ndarray) -> np.ndarray:
+            return np.array([self.table(scores >= each, weights) for each in candidates])
+
+        def blurred_losses(counted: np.ndarray) -> np.ndarray:
+            return np.array([objective.loss(table) for table in np.tensordot(nearness, counted, 1)])
+
+        own = tables(odds)
+        losses = mixed = blurred_losses(own)
+        if alone is not None:
+            mixed = (1 - ALONE_SHARE) * losses + ALONE_SHARE * blurred_losses(tables(log_odds(alone)))
+        best = np.lexsort([mixed, np.array([objective.breach(table) for table in own])])[0]
         return float(expit(candidates[best])), float(losses[best])

@@ -74,6 +74,8 @@ class Baseline:
     habits: Habits | None = None
     death_shares: np.ndarray | None = None
     """For each sensor, what its death adds to the cost, over the cost that the model then expects."""
+    counters: np.ndarray | None = None
+    """Whether each sensor is a running total, of which higher readings are no drift."""
 
     def rows_per_draw(self, rows_a_group: float) -> float:
         """How many rows tell as much as one independent row: the design effect, 1 + (rows_a_group - 1) x likeness."""

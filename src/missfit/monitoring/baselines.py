@@ -65,4 +65,5 @@ def baseline_of(
         likeness=1.0 if data.groups is None else _likeness(data),
         habits=_habits(data, machines, edges),
         death_shares=death_shares,
+        counters=data.counters,
     )

@@ -115,6 +115,9 @@ class _Survey:
         repeated = self._repeated()
         odd = self._on_odd_machines(repeated)
         shifted = shifts(self.model, self.baseline, self.batch)
+        for at in np.flatnonzero(() if self.baseline.counters is None else self.baseline.counters).tolist():
+            shifted.pop(at, None)
+            odd.pop(at, None)
         suspect = self.model.checked(self.batch.values).suspect
         found = [self._of_category(at, detail) for at, detail in shifted.items() if at not in self.sensors]
         for at, sensor in self.sensors.items():

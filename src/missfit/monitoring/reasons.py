@@ -22,6 +22,8 @@ EXPLAINED_SENSORS = 40
 FEWEST_ROWS, MOST_ROWS = 40, 1_000
 LEAST_SUPPORT = 0.01
 """A reading is a reason if it adds more than this to the log-odds of the decision."""
+LEAST_RISK = 0.25
+"""In a log, a sensor is a reason from so many log-odds of risk."""
 CLEAR_DRIFT = 0.5
 """In standard deviations of the fleet: from this drift since a machine's start, a reason names it."""
 
@@ -129,8 +131,11 @@ def risk_reasons(model: LogModel, trace: Trace, baseline: Baseline, count: int) 
         if not abs(drift) >= CLEAR_DRIFT:
             return _reading(model.schema, trace.checked, baseline.typical, row, column)
         name, value = model.schema.names[column], trace.checked.values[row, column]
-        now = "absent now" if np.isnan(value) else model.schema.shown(name, value)
-        return f"{name} has {'risen' if drift > 0 else 'fallen'} ({now})"
+        moved = "risen" if drift > 0 else "fallen"
+        if np.isnan(value):
+            return f"{name} had {moved} before its gap"
+        return f"{name} has {moved} ({model.schema.shown(name, value)})"
 
     columns = np.union1d(np.argsort(-baseline.reliance, kind="stable")[:EXPLAINED_SENSORS], list(followed)).astype(int)
-    return _strongest(list(map(effect, columns)), columns, words, count)
+    effects = [np.where(each >= LEAST_RISK, each, 0) for each in map(effect, columns)]
+    return _strongest(effects, columns, words, count)

@@ -46,6 +46,10 @@ class Contest:
         return f"On {len(self.rows):,} rows new to both"
 
     @property
+    def _measure(self) -> str:
+        return self.objective.name
+
+    @property
     def _to_damage(self) -> pd.DataFrame:
         return self.rows.iloc[:OUTAGE_ROWS]
 
@@ -105,7 +109,7 @@ class Contest:
         if ruling := self._by_limits(decided, rows):
             return ruling
         new, old, gain = self._compare(decided, self.objective.loss)
-        facts = f"{rows}, {self.objective.name} is {new:.4g} against the champion's {old:.4g}"
+        facts = f"{rows}, {self._measure} is {new:.4g} against the champion's {old:.4g}"
         facts += f"; the {CONFIDENCE:.0%} lower bound on the gain is {gain:.3g}"
         if gain <= 0:
             return Ruling(False, f"{facts}, so it is not clearly better.")
@@ -129,6 +133,10 @@ class LogContest(Contest):
     @property
     def _extent(self) -> str:
         return f"By event, on {self.tested.sum():,} rows new to both"
+
+    @property
+    def _measure(self) -> str:
+        return self.objective.name.replace("row", "machine and horizon")
 
     @property
     def _to_damage(self) -> pd.DataFrame:

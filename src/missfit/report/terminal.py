@@ -39,7 +39,7 @@ def result_table(result: Facts) -> list[str]:
     width = max(map(len, rows))
     lines = [name.ljust(width) + "".join(cell.rjust(CELL_WIDTH) for cell in row) for name, row in rows.items()]
     if events:
-        healthy = f"those of the {events['healthy_machines']:,} machines that did not fail which had one"
+        healthy = f"machines with an alarm, of {events['healthy_machines']:,} that did not fail"
         lines.append(f"Lead time is the median ({events['unit']}); false: false alarms; healthy: {healthy}.")
         lines += [f"The one-sensor rule: {rule}." for rule in filter(None, [events["one_sensor_rule"]])]
     if reason := too_few(result):
@@ -74,7 +74,8 @@ def monitor_lines(facts: Facts, report: str) -> list[str]:
     lines += [_finding_line(finding, unit) for finding in facts["findings"] if not finding["column"]]
     if facts["drift"] and facts["extra_cost"]:
         total, extra = (price(facts[name], unit) for name in ("expected_cost", "extra_cost"))
-        lines.append(f"Estimated without labels, this batch costs about {total}, of which the faults add {extra}.")
+        how = "without labels or history" if facts["log"] else "without labels"
+        lines.append(f"Estimated {how}, this batch costs about {total}, of which the faults add {extra}.")
     if scores := facts["performance"]:
         shown = f"cost {number(scores['cost'])}, recall {rate(scores['recall'])}, MCC {rate(scores['mcc'])}"
         lines.append(f"{'By event, on the marked failures' if facts['log'] else 'On labelled rows'}: {shown}.")

@@ -29,7 +29,8 @@ def _failing(data: Dataset) -> np.ndarray:
 
 
 def _check(data: Dataset, rows: np.ndarray | slice, importance: np.ndarray) -> ReadingCheck | None:
-    return ReadingCheck.of(data.values[rows], _failing(data)[rows], ~data.schema.categorical, importance)
+    bounded = ~data.schema.categorical & ~data.counters
+    return ReadingCheck.of(data.values[rows], _failing(data)[rows], bounded, importance)
 
 
 def _deaths(data: Dataset, pilot: Pilot) -> Deaths:

@@ -87,6 +87,8 @@ def _log(
     if y is None and events is None:
         raise InputError("A log needs `y`, which marks the rows on which machines failed, or a list of `events`.")
     target = None if y is None else str(getattr(y, "name", None) or TARGET)
+    if target == TARGET:  # a column of X that holds the marks is no sensor
+        target = next((name for name, column in frame.items() if np.array_equal(column, np.ravel(y))), TARGET)
     table = _typed(frame.drop(columns=target or [], errors="ignore"), settings)
     if target:
         marks = y if isinstance(y, pd.Series) else pd.Series(column_or_1d(y, warn=True))

@@ -89,6 +89,8 @@ class Chosen:
     rows: np.ndarray
     chances: np.ndarray
     verdicts: list[Verdict]
+    alone: np.ndarray | None = None
+    """With history, the same rows' probabilities without it."""
 
 
 @dataclass(frozen=True)
@@ -228,4 +230,4 @@ class HistorySearch:
         means = {kind: float(np.average(own, weights=weights)) for kind, own in losses.items()}
         verdicts = [Verdict(kind, means[kind], best_cuts[kind][1], kind == best) for kind in sizes]
         history = None if best == NONE else self._history(offers, self._blend(scores[: sizes[best]], scored), workers)
-        return Chosen(best, history, rows, chances[best], verdicts)
+        return Chosen(best, history, rows, chances[best], verdicts, chances[NONE] if history else None)

@@ -130,7 +130,7 @@ def _figures(
     held, weights = data.take(chosen.rows), weights[chosen.rows]
     assert held.lives
     objective, occasions = Objective.of(settings), Occasions(held.lives)
-    threshold, loss = occasions.threshold(chosen.chances, weights, objective)
+    threshold, loss = occasions.threshold(chosen.chances, weights, objective, chosen.alone)
     threshold = threshold if settings.calibrate else 0.5
     table = occasions.table(chosen.chances >= threshold, weights)
     outcome = Outcome(held.codes, np.c_[1 - chosen.chances, chosen.chances], threshold, objective.costs)

@@ -1,8 +1,9 @@
 """A log to score, in batches of bounded size if it is in order of time, and whole if it is not."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow as pa
 
 from missfit.data.stream import Stream
 from missfit.data.timeline import Timeline
+from missfit.models.decision import ANSWERS
 from missfit.models.log_model import LogModel
 from missfit.models.storage import ModelBundle
 from missfit.models.tracing import Trace
@@ -19,6 +21,8 @@ from missfit.monitoring.reasons import risk_reasons
 
 log = logging.getLogger(__name__)
 R = TypeVar("R")
+STATUS, CURRENT = "status", "current"
+"""The column of the day's list that says whether a machine's last row is of the present, and its value if so."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,9 @@ class LogScorer:
         self._memory = Memory()
         self.unplaced = 0
         """How many rows so far had no machine or no time."""
+        self.short = 0
+        """How many answers so far had under half a horizon of history."""
+        self.statuses: Counter[str] = Counter()
 
     def _traces(self, rows: LogRows) -> Iterator[tuple[np.ndarray, Trace]]:
         self.unplaced += int(rows.timeline.unplaced.sum())
@@ -85,6 +92,7 @@ class LogScorer:
 
     def _answers(self, trace: Trace) -> pd.DataFrame:
         answers = self._model.answers_of(trace)
+        self.short += int((2 * trace.span < self._model.columns.clock.horizon).sum())
         return (
             answers.join(risk_reasons(self._model, trace, self._baseline, self._reasons)) if self._reasons else answers
         )
@@ -112,4 +120,20 @@ class LogScorer:
         rows, trace = newest[0]
         if len(rows.values):
             order = np.argsort(-self._model.chances(trace), kind="stable")
-            yield rows.take(order), self._answers(trace.take(order))
+            rows, answers = rows.take(order), self._answers(trace.take(order))
+            statuses = self._statuses(rows.timeline)
+            self.statuses.update(statuses.tolist())
+            answers.insert(len(ANSWERS), STATUS, statuses)
+            yield rows, answers
+
+    def _statuses(self, last: Timeline) -> np.ndarray:
+        """Whether each machine's `last` row is of the present: the latest time that two machines come near."""
+        failed = last.failed.copy()
+        if self._events:
+            ended = replace(last, times=np.full(len(failed), np.finfo(float).max))
+            failed |= last.after(self._events).machines != ended.after(self._events).machines
+        horizon = self._model.columns.clock.horizon
+        times = np.sort(last.times[~np.isnan(last.times)])
+        shared = times[1:][np.diff(times) <= horizon]
+        age = shared[-1] - last.times if len(shared) and self._model.columns.clock.unit else np.zeros(len(failed))
+        return np.select([failed, age > horizon, age < -horizon], ["failed", "silent", "ahead"], CURRENT)

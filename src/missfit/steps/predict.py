@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from missfit.data.cells import Cells, as_text
+from missfit.data.cells import Cells, as_text, match_names
 from missfit.data.failures import read_events
 from missfit.data.files import atomically, readable, write_csv
 from missfit.data.reading import find_column
@@ -27,7 +27,7 @@ from missfit.models.storage import ModelBundle
 from missfit.monitoring.reasons import top_reasons
 from missfit.search.workers import Workers
 from missfit.settings import FileSettings, PredictSettings
-from missfit.steps.log_scoring import LogRows, LogScorer, in_order_or_whole
+from missfit.steps.log_scoring import CURRENT, STATUS, LogRows, LogScorer, in_order_or_whole
 from missfit.steps.outputs import protect
 from missfit.tracking.packaging import load_model
 from missfit.tracking.store import database_file
@@ -142,7 +142,7 @@ def _score_rows(bundle: ModelBundle, stream: Stream, settings: PredictSettings, 
 def _score_log(bundle: ModelBundle, stream: Stream, settings: PredictSettings, out: Path) -> _Counts:
     model = bundle.model
     assert isinstance(model, LogModel)
-    machine, time, _ = model.columns.names
+    machine, time, target = model.columns.names
     for name in (machine, time) if settings.latest else ():
         find_column(name, stream.names, stream.name)
     events = None
@@ -158,8 +158,16 @@ def _score_log(bundle: ModelBundle, stream: Stream, settings: PredictSettings, o
         )
         if scorer.unplaced:
             log.info("%s row(s) lack a '%s' or a '%s', and so have no history.", f"{scorer.unplaced:,}", machine, time)
+        if model.history and 2 * scorer.short > counts.labels.total():
+            log.info("Most answers rest on under half a horizon of history. With earlier rows, they would warn better.")
+        if others := [f"{count:,} {name}" for name, count in scorer.statuses.items() if name != CURRENT]:
+            log.info(
+                "Machines whose last row is not of the present: %s. The column `status` marks them.", listed(others)
+            )
         return counts
 
+    if model.tracer.steadiness and not events and not match_names([target], stream.names):
+        log.info("With no column '%s' and no --events, history runs on through any repair in this file.", target)
     return in_order_or_whole(stream, model, settings.keep, write)
 
 
@@ -180,7 +188,11 @@ def predict(model_uri: str, file: str, **options: Any) -> int:
     )
     if out.suffix.lower() in (".xlsx", ".zip", ".json", ".arff"):
         raise InputError(f"Predictions are written as .csv, .csv.gz or .parquet, not as {out.suffix}.")
-    if taken := [name for name in settings.keep if name in ANSWERS or name.startswith("reason_")]:
+    if taken := [
+        name
+        for name in settings.keep
+        if name in ANSWERS or (settings.latest and name == STATUS) or name.startswith("reason_")
+    ]:
         raise InputError(f"The column '{taken[0]}' cannot be kept: the output has one of that name.")
     bundle = load_model(model_uri)
     of_log = bundle.model.columns.names if isinstance(bundle.model, LogModel) else ()
