@@ -113,8 +113,11 @@ def search(
         winner = min(found, key=lambda finalist: finalist.nested_loss)
         notes = _passed_over(evaluator, complete, winner, settings)
     configs = [each.config for each in winner.members]
+    study = tuning.study
+    del tuning, threads
     model: DecisionModel | LogModel
     if data.log:
+        del evaluator  # and with it the search's cache, as a log is cross-validated anew
         fitted = fit_log(data, configs, settings, workers)
         model, rows, useful, histories = fitted.model, fitted.rows, fitted.beats_fixed_answers, fitted.histories
         metrics = rows.metrics | fitted.metrics
@@ -129,4 +132,4 @@ def search(
     if not useful:
         notes.append("Out of fold, the winner is not clearly better than giving every row the same answer.")
     blend = found[1] if found[1:] else None
-    return Search(model, rows, trials, winner, found[0], blend, metrics, useful, tuning.study, notes, histories)
+    return Search(model, rows, trials, winner, found[0], blend, metrics, useful, study, notes, histories)

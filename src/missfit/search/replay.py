@@ -52,8 +52,13 @@ class Replay:
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         """The rows of all `parts`, way by way, and in each in the log's order."""
-        rows = cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
-        return rows.take(np.lexsort([rows.source, rows.way]))
+        order = np.lexsort([np.concatenate([vars(part)[name] for part in parts]) for name in ("source", "way")])
+        places = np.split(np.argsort(order), np.cumsum([len(part.source) for part in parts[:-1]]))
+        rows = {name: np.empty((len(order), *each.shape[1:]), each.dtype) for name, each in vars(parts[0]).items()}
+        for part, own in zip(parts, places, strict=True):  # in place, since the features are large
+            for name, each in vars(part).items():
+                rows[name][own] = each
+        return cls(**rows)
 
 
 def health_index(validator: CrossValidator, fold: int | None = None) -> Member:
