@@ -53,6 +53,8 @@ class Family:
     slow_to_score: bool = False
     slow_to_fit: bool = False
     """A slow one joins a blend, or trains on masked copies, only on small tables."""
+    is_linear: bool = False
+    """Whether it is a weighted sum, of columns or of a kernel's features, whose size a penalty sets."""
     holds_rows: bool = False
     """Whether the fitted classifier contains whole training rows."""
     libraries: tuple[str, ...] = ()
@@ -69,6 +71,7 @@ FAMILIES = {
         lambda seed, c: Logistic(c),
         {"c": Range(0.1, 0.001, 10.0)},
         most_rows=200_000,
+        is_linear=True,
     ),
     "svm": Family(
         lambda **chosen: SupportVectors(drawn_landmarks=True, **chosen),
@@ -78,6 +81,7 @@ FAMILIES = {
             "gamma": Range(0.3, 0.05, 2.0, only_with=("kernel", "rbf")),
         },
         most_rows=50_000,
+        is_linear=True,
     ),
     "knn": Family(
         lambda seed, k, sharpness: NeighbourVote(k, sharpness),

@@ -24,17 +24,21 @@ Damage = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 """Gives a damaged copy of rows x sensors."""
 
 
+def masked_count(rows: int, columns: int, plenty: int = 1) -> int:
+    """How many masked copies a table of this shape gets in all. A small one gets `plenty` times its usual number."""
+    return max(plenty * min(SMALL_COPIES * rows, SMALL_ROWS, SMALL_CELLS // columns), min(rows, MOST_MASKED))
+
+
 def masked_copies(
     rows: Rows, outage: float, others: Mapping[Damage, float], rng: np.random.Generator, plenty: int = 1
 ) -> Rows:
     """Rows drawn again and again, each copy losing cells at its own rate. Rare classes get the most copies.
 
     The copies of `rows` lose a little more than the share `outage`, but each of `others` damages its share of them
-    instead. A small table gets `plenty` times its usual number.
+    instead. `plenty` is as in `masked_count`.
     """
     counts = np.bincount(rows.codes)
-    least = plenty * min(SMALL_COPIES * len(rows.codes), SMALL_ROWS, SMALL_CELLS // rows.values.shape[1])
-    total = max(least, min(len(rows.codes), MOST_MASKED))
+    total = masked_count(*rows.values.shape, plenty)
     drawn = np.rint(total * np.sqrt(counts) / np.sqrt(counts).sum()).astype(int)
     places = [np.resize(rng.permutation(np.flatnonzero(rows.codes == code)), n) for code, n in enumerate(drawn)]
     copies = rows.take(np.concatenate(places))

@@ -17,9 +17,10 @@ from missfit.data.splits import Fold
 from missfit.missingness.faults import FALSE_SHARE, Falsifier
 from missfit.models.config import PipelineConfig, PreprocessorConfig
 from missfit.models.cross_checks import SAMPLE, Contrasts, Residuals
+from missfit.models.families import FAMILIES
 from missfit.models.member import Member
 from missfit.models.preprocessor import Preprocessor
-from missfit.models.resampling import Damage, masked_copies
+from missfit.models.resampling import Damage, masked_copies, masked_count
 from missfit.models.shares import table_counts
 from missfit.search.defences import Defences
 from missfit.search.validation import Validation, validation_rows
@@ -135,9 +136,14 @@ class CrossValidator:
         """The final fit, in compact form, of a pipeline calibrated on folds that learnt from `fold_share` of the rows.
 
         Against the same penalty, more rows give sharper scores than the calibration expects. So together they weigh
-        what a fold's rows did. Masked copies are too many for the penalty to tell.
+        what a fold's rows did. Trees are spared that where they learn from masked copies, of which they need many.
         """
-        member: Any = self.fit(config, 0, 1.0 if config.masked else fold_share)
+        weight = fold_share
+        if config.masked:
+            rows, columns = self.data.values.shape
+            share = masked_count(round(fold_share * rows), columns) / masked_count(rows, columns, FINAL_PLENTY)
+            weight = share if FAMILIES[config.classifier].is_linear else 1.0
+        member: Any = self.fit(config, 0, weight)
         return replace(member, classifier=member.classifier.compact())
 
     def log_odds(self, config: PipelineConfig, fold: int) -> np.ndarray:
