@@ -38,7 +38,7 @@ def masked_copies(
     instead. `plenty` is as in `masked_count`.
     """
     counts = np.bincount(rows.codes)
-    total = masked_count(*rows.values.shape, plenty)
+    total = masked_count(len(rows.codes), rows.values.shape[1], plenty)
     drawn = np.rint(total * np.sqrt(counts) / np.sqrt(counts).sum()).astype(int)
     places = [np.resize(rng.permutation(np.flatnonzero(rows.codes == code)), n) for code, n in enumerate(drawn)]
     copies = rows.take(np.concatenate(places))
