@@ -1,6 +1,7 @@
 """Errors that a user can act on. The command line prints them without a traceback."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 FEW_NAMES = 4
@@ -31,6 +32,11 @@ def listed(names: Iterable[object], most: int = 8) -> str:
     """The first `most` of `names`, joined by commas, and how many more there are."""
     items = [str(name) for name in names]
     return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
+
+
+def plain(text: str) -> str:
+    """`text` on one line, and escaped so that it stays text where MLflow renders Markdown."""
+    return re.sub(r"([\\`*_\[\]<>|~&])", r"\\\1", " ".join(text.split()))
 
 
 def nearest_names(name: str, names: Iterable[str]) -> str:

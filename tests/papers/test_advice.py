@@ -1,6 +1,6 @@
 import pandas as pd
 
-from missfit.papers.advice import dominance, recommendations
+from missfit.papers.advice import answers, dominance, recommendations
 
 
 def test_wins_are_counted_with_ties_shared_and_close_rivals_named():
@@ -15,3 +15,17 @@ def test_wins_are_counted_with_ties_shared_and_close_rivals_named():
         "reduced",
         "1nn + mean, 1nn + reduced",
     )
+
+
+def test_impute_or_ignore_is_answered_for_each_level_and_a_lead_within_chance_is_a_tie():
+    accuracies = {0: (90, 90), 10: (88, 88.5), 30: (78, 86), 50: (80, 70)}
+    rows = [
+        (level, treatment, accuracy)
+        for level, both in accuracies.items()
+        for treatment, accuracy in zip(("mean", "reduced"), both, strict=True)
+    ]
+    results = pd.DataFrame(rows, columns=["missing_percent", "treatment", "accuracy"])
+    results = results.assign(dataset="t", scenario="s", classifier="c45")
+    assert answers(results, {"t": 500})["answer"].tolist() == ["tie", "ignore", "impute"]
+    assert set(answers(results, {"t": 20})["answer"]) == {"tie"}
+    assert answers(results[results["treatment"] == "mean"], {"t": 500}).empty

@@ -45,7 +45,8 @@ def test_each_report_opens_offline_without_errors_and_shows_markup_as_text(finis
             assert events == [address]
             assert text in page.inner_text("main")
             assert page.evaluate("document.scripts.length") == 0
-            assert page.evaluate("document.images.length && [...document.images].every(image => image.naturalWidth)")
+            assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
+            assert page.locator("img, .bar").count()
             assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
@@ -67,6 +68,6 @@ def test_likely_leaks_stand_before_the_first_section(folder):
         "--out",
         "out",
     ).out
-    first_screen = (folder / "out/report.html").read_text(encoding="utf-8").split("<h2>")[0]
+    first_screen = (folder / "out/report.html").read_text(encoding="utf-8").split("<h2")[0]
     for place in (first_screen, out):
         assert "A likely leak: repaired" in place and "300 of the 300 test rows" in place

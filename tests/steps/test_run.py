@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from tables import boilers, saved
 
+from missfit.report.numbers import amount
+
 QUICK = ["--target", "state", "--classifiers", "logistic", "--trials", "2"]
 
 
@@ -62,10 +64,10 @@ def test_false_readings_are_in_the_outage_test_the_report_the_terminal_and_the_c
     assert summary["test"]["cost"] < false < summary["baselines"]["flag all"]["cost"]
     assert [row["fault"] for row in summary["false_readings"]] == ["zero", "stuck", "marker", "unit", "offset"]
     page = (finished / "out/report.html").read_text(encoding="utf-8")
-    assert f"<b>{round(false)}</b>cost with 10% of readings false" in page and 'id="faults"' in page
-    assert re.search(rf"10% of readings false +{round(false)} ", finished.result.out)
+    assert f"<b>{amount(false)}</b>cost with 10% of readings false" in page and 'id="faults"' in page
+    assert re.search(rf"10% of readings false +{amount(false)} ", finished.result.out)
     card = finished.client.get_model_version("train-state", "1").description
-    assert f"{round(false)} with 10% of readings false" in card
+    assert f"{amount(false)} with 10% of readings false" in card
 
 
 def test_the_terminal_ends_with_the_result_and_the_next_commands(finished):

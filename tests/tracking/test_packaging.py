@@ -26,6 +26,7 @@ from tables import read_answers
 
 from missfit.errors import InputError, ModelGoneError, ServiceError
 from missfit.models import storage
+from missfit.tracking.lineage import new_logged_model
 from missfit.tracking.packaging import load_model, log_model, requirements
 from missfit.tracking.registry import Registered
 from missfit.tracking.runs import Tracker
@@ -169,7 +170,7 @@ def register(folder, fixture):
     with folder.entered():
         tracker = Tracker(None)
         with tracker.start("register", {}) as run:
-            model_id = log_model(run, saved.model, stored)
+            log_model(run, saved.model, stored, model_id := new_logged_model(run, "boilers", {}))
         Registered(tracker.client, "boilers").create()
         tracker.client.create_model_version("boilers", f"models:/{model_id}", run.id, model_id=model_id)
     folder.run_id = run.id

@@ -10,16 +10,16 @@ from missfit.data.dataset import Dataset
 from missfit.data.horizon import label_log, lives_of
 from missfit.data.timeline import Timeline
 from missfit.errors import InputError
-from missfit.evaluation.rules import SensorRule, best_rule
+from missfit.evaluation.rules import RULE_ROWS, SensorRule, best_rule
 from missfit.metrics.alarms import Occasions
 from missfit.metrics.confusion import table_scores
 from missfit.metrics.objective import Objective
-from missfit.metrics.scores import Outcome, intervals, too_few_failures
+from missfit.metrics.scores import ONE_SENSOR, Outcome, intervals, too_few_failures
 from missfit.models.log_model import LogModel
 
-NO_INSPECTION, ALL_INSPECTED, ONE_SENSOR = "inspect nothing", "inspect everything each horizon", "one-sensor rule"
-RULE_ROWS, FEWEST_LIVES = 100_000, 25
-"""The rule is chosen on whole lives with about so many rows, and at least so many that fail or do not."""
+NO_INSPECTION, ALL_INSPECTED = "inspect nothing", "inspect everything each horizon"
+FEWEST_LIVES = 25
+"""The rule is chosen on whole lives: at least so many that fail, and so many that do not."""
 NAMES = {"tp": "warned", "fn": "missed", "fp": "false_alarms"}
 NAMES |= {name: name for name in ("cost", "recall", "precision", "mcc")}
 """The figures of a confusion table that mean something for events, and what they are called there."""

@@ -14,7 +14,7 @@ from missfit.data.timeline import Timeline
 from missfit.errors import listed
 from missfit.metrics.alarms import Occasions
 from missfit.metrics.confusion import confusion, table_scores
-from missfit.metrics.objective import BLUR, blurred_table
+from missfit.metrics.objective import BLUR, blurred_decisions
 from missfit.metrics.scores import decide, log_odds
 from missfit.missingness.damage import MECHANISMS, damage
 from missfit.missingness.faults import FALSE_SHARE, FAULTS, Falsifier
@@ -45,6 +45,7 @@ class OutageSample:
     values: np.ndarray
     codes: np.ndarray
     weights: np.ndarray
+    units: np.ndarray
     falsifier: Falsifier
 
     def _proba(self, values: np.ndarray) -> np.ndarray:
@@ -57,9 +58,14 @@ class OutageSample:
         """The confusion table of the model's decisions on `proba` (rows x classes)."""
         return confusion(self.codes, decide(proba, self.model.threshold), proba.shape[1], self.weights)
 
-    def blurred_table(self, proba: np.ndarray) -> np.ndarray:
-        """As `table`, for blurred decisions."""
-        return blurred_table(self.codes, proba, self.model.threshold, self.weights)
+    @property
+    def cases(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The class, the weight and the independent unit of each thing that is decided."""
+        return self.codes, self.weights, self.units
+
+    def blurred(self, proba: np.ndarray) -> np.ndarray:
+        """Cases x classes: each one's share in each decision, from `proba` (rows x classes)."""
+        return blurred_decisions(proba, self.model.threshold)
 
     def _scores(self, values: np.ndarray) -> dict[str, float]:
         scores = table_scores(self.table(self._proba(values)), self.model.costs)
@@ -109,32 +115,40 @@ class LogSample(OutageSample):
             suspect[rows] = trace.checked.suspect
         return suspect
 
-    def _table(self, proba: np.ndarray, shift: float) -> np.ndarray:
-        tested = self.weights > 0
-        flagged = log_odds(proba[tested, 1]) >= log_odds(self.model.threshold) + shift
-        return self.occasions.table(flagged, self.weights[tested])
+    def _flagged(self, proba: np.ndarray, shift: float = 0) -> np.ndarray:
+        return log_odds(proba[self.weights > 0, 1]) >= log_odds(self.model.threshold) + shift
 
     def table(self, proba: np.ndarray) -> np.ndarray:
         """The confusion table of the occasions, when the rows have `proba` (rows x 2)."""
-        return self._table(proba, 0)
+        return self.occasions.table(self._flagged(proba), self.weights[self.weights > 0])
 
-    def blurred_table(self, proba: np.ndarray) -> np.ndarray:
-        """The mean `table` over thresholds that are spread as blurred decisions on rows are."""
-        return np.mean([self._table(proba, shift) for shift in BLUR * log_odds(BLURRED_QUANTILES)], axis=0)
+    @property
+    def cases(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Those of the occasions."""
+        rows = np.flatnonzero(self.weights > 0)[self.occasions.rows]
+        return self.occasions.codes, self.weights[rows], self.units[rows]
+
+    def blurred(self, proba: np.ndarray) -> np.ndarray:
+        """The mean decision over thresholds that are spread as blurred decisions on rows are."""
+        shifts = BLUR * log_odds(BLURRED_QUANTILES)
+        return np.eye(2)[[self.occasions.decided(self._flagged(proba, shift)) for shift in shifts]].mean(axis=0)
 
 
 def _sample(model: DecisionModel | LogModel, test: Dataset, most: int, seed: int) -> OutageSample:
     """`model` with about `most` rows of `test`, among which the failures are spared."""
     rng = np.random.default_rng(seed)
     falsifier = Falsifier.of(test.values, ~model.schema.categorical)
+    units = np.arange(len(test.codes)) if test.units is None else test.units
     if test.lives is None:
         rows, weights = thin(test.codes, most, rng)
-        return OutageSample(model, test.values[rows], test.codes[rows], weights, falsifier)
+        return OutageSample(model, test.values[rows], test.codes[rows], weights, units[rows], falsifier)
     stands_for = test.lives.sample(most, FEWEST_LIVES, rng)
     rows = stands_for > 0
     lives, weights = test.lives.take(rows), (stands_for * test.table_weights)[rows]
     occasions = Occasions(lives.take(weights > 0))
-    return LogSample(model, test.values[rows], test.codes[rows], weights, falsifier, lives.timeline, occasions)
+    return LogSample(
+        model, test.values[rows], test.codes[rows], weights, units[rows], falsifier, lives.timeline, occasions
+    )
 
 
 def _curve_sample(model: DecisionModel | LogModel, test: Dataset, seed: int) -> tuple[OutageSample, int]:
@@ -172,7 +186,8 @@ def sensor_losses(
 ) -> pd.DataFrame:
     """What losing each sensor, and each block, adds to the test cost; dearest first.
 
-    `extra_cost` is counted on blurred decisions, since `counted_cost` moves by whole misses and is mostly ties.
+    `extra_cost` is counted on blurred decisions, since `counted_cost` moves by whole misses and is mostly ties. Its
+    `standard_error` counts independent units. `alarms_moved` is the blurred decisions that change, over the alarms.
     """
     names = model.schema.names
     rows = _sample(model, test, max(FEWEST_SENSOR_ROWS, SENSOR_CELLS // len(names) ** 2), seed)
@@ -180,13 +195,26 @@ def sensor_losses(
     with workers.sharing(rows) as pool:
         answers = list(pool.map(OutageSample.without, [(columns,) for columns in lost]))
     decided = np.array([decide(proba, model.threshold) for proba in answers])
-    blurred = model.costs.of(np.array([rows.blurred_table(proba) for proba in answers]))
+    codes, weights, units = rows.cases
+    classes = np.eye(len(model.labels.names))
+    prices = np.array([[model.costs.of(np.outer(true, answer)) for answer in classes] for true in classes])[codes]
+    usual = rows.blurred(answers[0])
+    alarms = weights @ usual[:, 1] if model.labels.binary else weights.sum()
+    units = np.unique(units, return_inverse=True)[1]
+    extra, errors, moved = np.zeros((3, len(answers)))
+    for at, proba in enumerate(answers):
+        change = rows.blurred(proba) - usual
+        by_unit = np.bincount(units, weights * (change * prices).sum(axis=1))
+        extra[at], errors[at] = by_unit.sum(), by_unit.std() * np.sqrt(len(by_unit))
+        moved[at] = weights @ np.abs(change).sum(axis=1) / 2 / max(alarms, 1)
     counted = model.costs.of(np.array([rows.table(proba) for proba in answers]))
     table = {
         "lost": [listed((names[at] for at in columns), MOST_LISTED) for columns in lost],
         "sensors": [len(columns) for columns in lost],
-        "extra_cost": blurred - blurred[0],
+        "extra_cost": extra,
+        "standard_error": errors,
         "counted_cost": counted - counted[0],
         "decisions_changed": (decided != decided[0]) @ rows.weights / rows.weights.sum(),
+        "alarms_moved": moved,
     }
     return pd.DataFrame(table).iloc[1:].sort_values("extra_cost", ascending=False, kind="stable")

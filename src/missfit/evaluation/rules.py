@@ -10,6 +10,8 @@ from missfit.data.schema import Schema
 from missfit.metrics.objective import Objective
 from missfit.metrics.ranking import Ranking
 
+RULE_ROWS = 100_000
+"""A rule is chosen on a sample of about so many training rows."""
 MOST_SENSORS = 16
 """So many sensors are tried: those that rank the rows best."""
 CAUGHT = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0)

@@ -15,6 +15,8 @@ RESAMPLED_ROWS = 2e7
 """Within those two bounds, a bootstrap draws about this many rows in all."""
 PERCENTILES = (2.5, 97.5)
 FEWEST_FAILURES = 5
+ONE_SENSOR = "one-sensor rule"
+"""The name of the one baseline that reads the rows."""
 LEAST_PROBABILITY = 1e-12
 """Probabilities stay this far from 0 and 1, so that their log-odds are finite."""
 

@@ -1,5 +1,7 @@
 """What a model learns of its training rows for `monitor`."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -8,6 +10,7 @@ from missfit.data.sampling import sample_rows
 from missfit.models.baseline import Baseline, Tally, value_edges
 from missfit.models.decision import DecisionModel
 from missfit.models.habits import Habits
+from missfit.models.log_model import LogModel
 from missfit.monitoring.machines import habits_of
 from missfit.monitoring.reasons import reliance
 from missfit.search.workers import Workers
@@ -16,6 +19,7 @@ from missfit.treatments.matrix import typical
 SURVEYED_ROWS = 20_000
 BASELINE_ROWS = 100_000
 HABIT_CELLS = 10_000_000
+EXAMPLE_DATE, NUDGE = "2025-01-01", 0.00137
 
 
 def _likeness(data: Dataset) -> float:
@@ -67,3 +71,30 @@ def baseline_of(
         death_shares=death_shares,
         counters=data.counters,
     )
+
+
+def example_row(model: DecisionModel | LogModel, baseline: Baseline, training: Dataset) -> dict[str, Any]:
+    """A request that shows the model's columns: each sensor's typical reading, but never a row of `training`.
+
+    If a training row matches it, its first number is nudged, or else its first category is one that none had.
+    """
+    schema = model.schema
+    row = baseline.typical.astype(training.values.dtype)
+    alike = np.arange(len(training.codes))
+    for name, value in zip(schema.names, row, strict=True):
+        alike = alike[training.values[alike, training.schema.names.index(name)] == value]
+    example: dict[str, Any] = {}
+    if isinstance(model, LogModel):
+        example = {
+            model.columns.machine: "example",
+            model.columns.time: EXAMPLE_DATE if model.columns.clock.unit else 1,
+        }
+    for name, value in zip(schema.names, row, strict=True):
+        shown = None if np.isnan(value) else schema.shown(name, value)
+        example[name] = shown if shown is None or name in schema.categories else float(shown)
+    if len(alike):
+        numbers = [name for name in schema.names if isinstance(example[name], float)]
+        example |= {name: example[name] + max(abs(example[name]), 1) * NUDGE for name in numbers[:1]} or {
+            schema.names[0]: "other"
+        }
+    return example

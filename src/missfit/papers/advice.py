@@ -1,12 +1,20 @@
 """What a study's accuracies add up to."""
 
+from collections.abc import Mapping
+
+import numpy as np
 import pandas as pd
 
 from missfit.papers.impute_vs_ignore import HYBRID
+from missfit.treatments import TREATMENTS
 
 TIE = 1e-9
 """Accuracies that differ by no more than this are equal."""
 MOST_RIVALS = 3
+IMPUTE, IGNORE, TIED = "impute", "ignore", "tie"
+STANDARD_ERRORS = 2
+FEWEST_TABLES = 3
+"""From so many tables, their differences count in the standard error."""
 
 
 def dominance(results: pd.DataFrame) -> pd.DataFrame:
@@ -16,6 +24,47 @@ def dominance(results: pd.DataFrame) -> pd.DataFrame:
     best = results["accuracy"] >= results["accuracy"].groupby(pair).transform("max") - TIE
     wins = results.assign(wins=best / best.groupby(pair).transform("sum"))
     return wins.pivot_table("wins", ["scenario", "missing_percent"], "treatment", "sum", sort=False).reset_index()
+
+
+def _lead_error(imputing: pd.Series, ignoring: pd.Series, rows: Mapping[str, int]) -> float:
+    """The standard error of the mean difference of two pairs' accuracies, each in percent by table.
+
+    On one table of n rows, the two differ on about as many rows as half the worse one's errors, which gives a
+    variance of that share over n. Between several tables, the differences' own spread counts too.
+    """
+    differing = (1 - np.minimum(imputing, ignoring) / 100) / 2
+    within = 100 * np.sqrt((differing / pd.Series(rows)).sum()) / len(imputing)
+    return float(max(within, (imputing - ignoring).sem() if len(imputing) >= FEWEST_TABLES else 0))
+
+
+def answers(results: pd.DataFrame, rows: Mapping[str, int]) -> pd.DataFrame:
+    """Impute or ignore? For each scenario and level, the best pair of each kind in `results`, and which leads.
+
+    `rows` holds each table's size. Levels at which nothing is lost, or one kind was not tried, are left out.
+    """
+    results = results[(results["missing_percent"] > 0) & (results["classifier"] != HYBRID)]
+    found = []
+    for (scenario, level), cells in results.groupby(["scenario", "missing_percent"], sort=False):
+        by_table = cells.pivot_table("accuracy", "dataset", ["treatment", "classifier"], sort=False)
+        means = by_table.mean()
+        fills = np.array([TREATMENTS[name].fills for name, _ in means.index])
+        if fills.all() or not fills.any():
+            continue
+        best = [means[side].idxmax() for side in (fills, ~fills)]
+        lead = means[best[0]] - means[best[1]]
+        clear = abs(lead) > STANDARD_ERRORS * _lead_error(by_table[best[0]], by_table[best[1]], rows) + TIE
+        sides = [value for pair in best for value in (f"{pair[1]} + {pair[0]}", means[pair])]
+        found.append((scenario, level, (IMPUTE if lead > 0 else IGNORE) if clear else TIED, *sides))
+    columns = [
+        "scenario",
+        "missing_percent",
+        "answer",
+        "imputing",
+        "imputing_accuracy",
+        "ignoring",
+        "ignoring_accuracy",
+    ]
+    return pd.DataFrame(found, columns=columns)
 
 
 def recommendations(results: pd.DataFrame) -> pd.DataFrame:

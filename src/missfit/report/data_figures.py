@@ -34,11 +34,11 @@ def sorted_missing(found: Profile, agreement: pd.DataFrame, cutoffs: Mapping[str
     axes.plot(places, tested, ".", color=ORANGE, ms=7 if named else 2.5, label="test")
     for group, cutoff in cutoffs.items():
         axes.axhline(cutoff, color=GREY, lw=0.8, ls="--")
-        text = f" {group}: under {cutoff:.0%}, {len(found.groups[group])} kept"
-        axes.text(1, cutoff, text, transform=axes.get_yaxis_transform(), va="center", fontsize=9)
-    axes.set(xlim=(-0.7, len(shares) - 0.3), ylim=(0, None))
+        text = f"{group}: under {cutoff:.0%}, {len(found.groups[group])} kept"
+        axes.text(1, cutoff, text, transform=axes.get_yaxis_transform(), ha="right", va="bottom", fontsize=9)
+    axes.set(xlim=(-0.7, len(shares) - 0.3), ylim=(0, 1.1 * max(*cutoffs.values(), shares.max(), tested.max())))
     axes.grid(False)
-    axes.legend(loc="upper right")
+    figure.legend(loc="outside lower center", ncols=2)
     percent(axes.yaxis)
     return figure
 
@@ -77,6 +77,6 @@ def ir_check(found: Profile) -> Figure:
     if len(rows) and rows["ir"].max() > LOG_SCALE_RATIO * rows["ir"].min():
         axes.set_yscale("log")
         axes.yaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
-    figure.legend(loc="outside lower center", ncols=3, columnspacing=0.8, handletextpad=0.3)
+    figure.legend(loc="outside lower center", ncols=2, columnspacing=0.8, handletextpad=0.3)
     percent(axes.xaxis)
     return figure

@@ -1,12 +1,12 @@
 """Figures of the outage test."""
 
-from collections.abc import Mapping
 
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
 from missfit.report.canvas import BLUE, FULL, GREY, ORANGE, panel, panels, short
+from missfit.report.numbers import amount
 from missfit.report.words import DAMAGE
 
 MOST_SENSORS = 15
@@ -14,8 +14,8 @@ OFF_THE_SCALE = 3
 """A baseline that costs so many times the curves' highest point would flatten them."""
 
 
-def curves(table: pd.DataFrame, baselines: Mapping[str, Mapping[str, float]]) -> Figure:
-    """A chart of cost, MCC and recall in `table`, from `outage_curves`, beside the cheapest of `baselines`."""
+def curves(table: pd.DataFrame, baseline: tuple[str, float]) -> Figure:
+    """A chart of cost, MCC and recall in `table`, from `outage_curves`, beside a `baseline`'s name and cost."""
     figure, axes = panels(3)
     for each, (name, title) in zip(axes, {"cost": "Cost", "mcc": "MCC", "recall": "Recall"}.items(), strict=True):
         for kind, label in DAMAGE.items():
@@ -24,11 +24,10 @@ def curves(table: pd.DataFrame, baselines: Mapping[str, Mapping[str, float]]) ->
         each.set(title=title, xlabel="percent damaged")
         if name != "cost":
             each.set_ylim(table[name].fillna(0).clip(upper=0).min(), 1.03)
-    cheapest = min(baselines, key=lambda name: baselines[name]["cost"])
-    plain = baselines[cheapest]["cost"]
-    top = max(table["cost"].max(), 1)
+    cheapest, plain = baseline
+    top = table["cost"].max() or plain or 1
     shown = plain < OFF_THE_SCALE * top
-    label = f"{cheapest}: {plain:,.0f}{'' if shown else ', off the scale'}"
+    label = f"{cheapest.removesuffix(' each horizon')}: {amount(plain)}{'' if shown else ', off the scale'}"
     axes[0].axhline(plain, color=GREY, lw=1, ls="--", label=label)
     axes[0].set_ylim(0, 1.1 * (max(plain, top) if shown else top))
     axes[0].yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))

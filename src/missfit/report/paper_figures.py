@@ -61,7 +61,7 @@ def _roc(found: PaperResults, labels: Sequence[str], code: int, paper: Paper) ->
             each.plot(*roc_points(ranking), style, color=PALETTE[0], label=f"AUC {ranking.areas()[0]:.3f}: {label}")
         if side in paper.published.auc:
             each.plot([], [], " ", label=f"AUC {paper.published.auc[side]:.3f}: published")
-        title = f"Figure {4 + code}. ROC for '{labels[code]}', {' '.join(found.focus)}, {side}"
+        title = f"Figure {4 + code}. ROC for '{labels[code]}'\n{' '.join(found.focus)}, {side}"
         each.set(title=title, xlabel="1 - specificity", ylabel="sensitivity")
         each.legend(loc="lower right")
     return figure

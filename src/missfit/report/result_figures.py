@@ -95,11 +95,11 @@ def _cost(outcome: Outcome) -> Figure:
     axes.axvline(outcome.threshold, color=RED, lw=1, label=f"chosen before the test: {outcome.threshold:.3g}")
     label = "flag none" if none <= everything else "flag all"
     axes.axhline(min(none, everything), color=ORANGE, lw=1, ls="--", label=label)
-    top = 1.45 * max(min(none, everything), costs.of(outcome.table()), 1)
+    top = 1.45 * max(min(none, everything), costs.of(outcome.table()), costs.false_alarm)
     axes.set(xscale="log", xlim=(max(min(1e-3, outcome.threshold / 10), LEAST_THRESHOLD), 1), ylim=(0, top))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
-    figure.legend(loc="outside lower center", ncols=2)
+    figure.legend(loc="outside lower center", ncols=2, columnspacing=0.8)
     return figure
 
 

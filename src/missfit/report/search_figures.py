@@ -1,6 +1,6 @@
 """Figures of the grid and the search."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,20 @@ KEEP_ALL = 1.3
 """Where a pipeline without a cutoff stands on the axis of cutoffs."""
 
 
-def grid(cells: Sequence[Candidate], objective: str) -> Figure:
-    """A heat map of the losses of `cells`, by classifier and cutoff group. `objective` is the loss's name."""
-    losses = [(cell.config.classifier, cell.group, cell.loss) for cell in cells]
+def grid(cells: Sequence[Candidate], groups: Mapping[str, list[str]], objective: str) -> Figure:
+    """A heat map of the losses of `cells`, by classifier and by those `groups` of sensors that differ.
+
+    `objective` is the loss's name.
+    """
+    alike = {name: [other for other in groups if groups[other] == own] for name, own in groups.items()}
+    shown = {
+        name: "\n".join([*(same if len(same) < len(groups) else []), f"{len(groups[name])} sensors"])
+        for name, same in alike.items()
+    }
+    losses = [(cell.config.classifier, shown[cell.group], cell.loss) for cell in cells]
     rows = pd.DataFrame(losses, columns=["row", "column", "loss"])
     table = rows.pivot_table("loss", "row", "column", sort=False)
-    figure, axes = panel(f"The grid: {objective}, lower is better")
+    figure, axes = panel(f"The grid: {objective}", "lower is better")
     rank = table.stack().rank(pct=True).unstack().loc[table.index, table.columns].to_numpy()
     axes.imshow(rank, cmap="Blues_r", vmin=-0.2, vmax=1.1, aspect="auto")
     for (row, column), loss in np.ndenumerate(table.to_numpy()):
@@ -44,5 +52,5 @@ def by_cutoff(trials: Sequence[Candidate], winner: float, objective: str) -> Fig
     axes.set_xscale("log")
     axes.set_xticks([0.02, 0.05, 0.1, 0.2, 0.5, KEEP_ALL], ["2%", "5%", "10%", "20%", "50%", "keep all"])
     axes.set_xticks([], minor=True)
-    figure.legend(loc="outside lower center", ncols=4, columnspacing=0.8, handletextpad=0.2)
+    figure.legend(loc="outside lower center", ncols=3, columnspacing=0.8, handletextpad=0.2)
     return figure

@@ -18,7 +18,7 @@ def _curves(results: pd.DataFrame, lines: str, split_by: str | None, colours: pd
             (handles[name],) = each.plot(curve.index, curve, "o-", ms=4, color=colour)
         each.set(title=title, xlabel="percent lost")
     axes[0].set_ylabel("accuracy, %")
-    across = min(len(handles), 4 if len(parts) == 1 else 8)
+    across = min(len(handles), 3 if len(parts) == 1 else 8)
     figure.legend(handles.values(), handles.keys(), loc="outside lower center", ncols=across)
     return figure
 

@@ -1,13 +1,15 @@
 """What the terminal shows when a run or a check of a batch ends."""
 
 from missfit.errors import listed
-from missfit.report.words import Facts, coverage, damage, judged, number, outage_scores, price, rate, too_few
+from missfit.report.labelling import labelling
+from missfit.report.numbers import amount, price, rate
+from missfit.report.words import Facts, coverage, damage, judged, outage_scores, too_few
 
 COLUMNS = {"cost": "cost", "recall": "recall", "precision": "precision", "mcc": "MCC", "auc": "AUC"}
 EVENT_COLUMNS = {"cost": "cost", "recall": "warned", "median_lead_time": "lead time", "false_alarms": "false"}
 EVENT_COLUMNS |= {"healthy_machines_alarmed": "healthy"}
-AMOUNTS = {"cost": 3, "median_lead_time": 1, "false_alarms": 0, "healthy_machines_alarmed": 0}
-"""The columns that are no rates, with their decimals."""
+AMOUNTS = ("cost", "median_lead_time", "false_alarms", "healthy_machines_alarmed")
+"""The columns that are no rates."""
 CELL_WIDTH = 11
 FINDINGS_SHOWN = 20
 TOO_SMALL = "too small to judge, in rows or in machines, but no sensor that matters is dead"
@@ -17,9 +19,7 @@ def result_table(result: Facts) -> list[str]:
     """The lines of the table for `result`, the content of evaluation.json."""
 
     def cells(scores: Facts) -> list[str]:
-        return [
-            number(scores.get(name), AMOUNTS[name]) if name in AMOUNTS else rate(scores.get(name)) for name in columns
-        ]
+        return [(amount if name in AMOUNTS else rate)(scores.get(name)) for name in columns]
 
     events = result.get("events")
     columns = EVENT_COLUMNS if events else COLUMNS
@@ -30,18 +30,19 @@ def result_table(result: Facts) -> list[str]:
     if not too_few(result):
         for at, end in enumerate(("95% from", "to")):
             bounds = {name: both[at] for name, both in result["intervals"].items()}
-            rows[f"  {end}"] = cells(bounds | {name: round(bounds[name]) for name in AMOUNTS.keys() & bounds})
+            rows[f"  {end}"] = cells(bounds)
     if result["complete_cases"]:
         rows[f"  complete cases ({coverage(test)})"] = cells(result["complete_cases"])
     for kind, row in outage_scores(result).items():
-        rows[f"  {damage(kind)}"] = cells({**row, "cost": round(row["cost"])})
+        rows[f"  {damage(kind)}"] = cells(row)
     rows |= {name: cells(scores) for name, scores in result["baselines"].items()}
     width = max(map(len, rows))
     lines = [name.ljust(width) + "".join(cell.rjust(CELL_WIDTH) for cell in row) for name, row in rows.items()]
     if events:
         healthy = f"machines with an alarm, of {events['healthy_machines']:,} that did not fail"
         lines.append(f"Lead time is the median ({events['unit']}); false: false alarms; healthy: {healthy}.")
-        lines += [f"The one-sensor rule: {rule}." for rule in filter(None, [events["one_sensor_rule"]])]
+    if rule := result.get("one_sensor_rule"):
+        lines.append(f"The one-sensor rule: {rule}.")
     if reason := too_few(result):
         lines.append(reason)
     if result["generated"]:
@@ -76,9 +77,8 @@ def monitor_lines(facts: Facts, report: str) -> list[str]:
         total, extra = (price(facts[name], unit) for name in ("expected_cost", "extra_cost"))
         how = "without labels or history" if facts["log"] else "without labels"
         lines.append(f"Estimated {how}, this batch costs about {total}, of which the faults add {extra}.")
-    if scores := facts["performance"]:
-        shown = f"cost {number(scores['cost'])}, recall {rate(scores['recall'])}, MCC {rate(scores['mcc'])}"
-        lines.append(f"{'By event, on the marked failures' if facts['log'] else 'On labelled rows'}: {shown}.")
+    if facts["labels"]["present"]:
+        lines.append(labelling(facts))
     lines.append(report)
     if facts["advice"]:
         lines += ["What to do:", *(f"  {step}" for step in facts["advice"])]

@@ -1,12 +1,12 @@
 """A result in plain words, for the report, the terminal and the model card."""
 
-import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from missfit.data.clock import SECONDS
 from missfit.errors import listed
-from missfit.metrics.scores import FEWEST_FAILURES
+from missfit.metrics.scores import FEWEST_FAILURES, ONE_SENSOR
+from missfit.report.numbers import amount, length, price, rate
 
 Facts = Mapping[str, Any]
 FEW_FAILURES = 30
@@ -21,31 +21,8 @@ DEAR_OUTAGE = 1.5
 DEAR_SENSOR, BASELINE_PER_COST = 0.5, 10
 """So is a loss that adds this share of the cost, which counts as at least the baseline's over the second number."""
 NAMED_SENSORS, NAMED_DISAGREEING = 3, 4
-BY_EVENT = ("intervals", "baselines", "confusion", "too_few_failures")
+BY_EVENT = ("intervals", "baselines", "confusion", "too_few_failures", "one_sensor_rule")
 
-
-def number(value: Any, digits: int = 3) -> str:
-    """`value` as text: with `digits` decimals, or none if it is whole or from 100. A dash if None or not finite."""
-    if value is None or (isinstance(value, float) and not math.isfinite(value)):
-        return "-"
-    if isinstance(value, str):
-        return value
-    return f"{value:,.0f}" if abs(value) >= 100 or value == int(value) else f"{value:.{digits}f}"
-
-
-def price(cost: float, unit: str) -> str:
-    """An estimated `cost` with two significant digits, and its `unit` if that is "errors"."""
-    return f"{float(f'{cost:.2g}'):,.12g}" + (" errors" if unit == "errors" else "")
-
-
-def rate(value: float | None) -> str:
-    """`value` with three decimals, or a dash if it is None or NaN."""
-    return "-" if value is None or math.isnan(value) else f"{value:.3f}"
-
-
-def percent(share: float | None, digits: int = 0) -> str:
-    """`share` as a percentage with `digits` decimals, or a dash if it is None or NaN."""
-    return "-" if share is None or math.isnan(share) else f"{share:.{digits}%}"
 
 
 def judged(result: Facts) -> Facts:
@@ -57,15 +34,9 @@ def judged(result: Facts) -> Facts:
     return {**result, "test": test} | {name: events[name] for name in BY_EVENT}
 
 
-def length(amount: float, unit: str) -> str:
-    """A length of time in a log, whose `unit` is a word such as days, or the name of its time column."""
-    shown = f"{round(amount, 1):,g}"
-    return f"{shown} {unit.removesuffix('s') if shown == '1' else unit}" if unit in SECONDS else f"{shown} in '{unit}'"
-
-
 def cheapest_baseline(result: Facts) -> tuple[str, float]:
-    """The name and the cost of the baseline in `result` that costs least."""
-    name = min(result["baselines"], key=lambda name: result["baselines"][name]["cost"])
+    """The name and the cost of the one answer for all rows that costs least in `result`."""
+    name = min(filter(ONE_SENSOR.__ne__, result["baselines"]), key=lambda name: result["baselines"][name]["cost"])
     return name, result["baselines"][name]["cost"]
 
 
@@ -98,47 +69,87 @@ def too_few(result: Facts) -> str:
     return f"{held}{origin}: too few {lack} to tell how good the model is."
 
 
-def _event_verdict(result: Facts) -> list[str]:
-    events = result["events"]
+def _found_by_event(events: Facts) -> str:
     warned = f"warns of {events['warned']:,} of {events['failures']:,} failures"
     if events["warned"]:
         warned += f", typically {length(events['median_lead_time'], events['unit'])} ahead"
     alarms = f"{events['false_alarms']:,} false alarms"
     if events["healthy_machines"]:
         alarms += f"; {events['healthy_machines_alarmed']:,} of {events['healthy_machines']:,} healthy machines get one"
-    spends = "costs {}" if result["costs"]["given"] else "is {} errors"
-    others = ", ".join(f'{number(scores["cost"])} for "{name}"' for name, scores in events["baselines"].items())
-    low, high = events["intervals"]["cost"]
-    sure = "clearly" if events["intervals"]["saving"][0] > 0 else "not clearly"
-    return [
-        f"On test rows of {events['machines']:,} machine(s), it {warned}, with {alarms}.",
-        f"That {spends.format(number(events['cost']))}, against {others}.",
-        f"The 95% interval is {low:,.0f} to {high:,.0f}; it is {sure} better than inspecting nothing or everything.",
-    ]
+    return f"On test rows of {events['machines']:,} machine(s), it {warned}, with {alarms}."
+
+
+def _found_by_row(result: Facts) -> str:
+    test = result["test"]
+    caught = f"decides {test['accuracy']:.1%} rightly"
+    if "tp" in test:
+        failures = f"{test['tp'] + test['fn']:,} '{result['labels'][1]}' rows"
+        caught = f"catches {test['tp']:,} of the {failures}, with {test['fp']:,} false alarms"
+    return f"On {test['rows']:,} test rows that it did not learn from, it {caught}."
 
 
 def verdict(result: Facts) -> list[str]:
     """Sentences on what the model of `result` caught and cost, beside the baselines; or on why that is unknown."""
-    test = result["test"]
-    low, high = result["intervals"]["cost"]
-    plain, _ = cheapest_baseline(result)
     if reason := too_few(result):
         return [reason]
-    if "events" in result:
-        return _event_verdict(result)
-    if "tp" in test:
-        failures = f"{test['tp'] + test['fn']:,} '{result['labels'][1]}' rows"
-        caught = f"catches {test['tp']:,} of the {failures}, with {test['fp']:,} false alarms"
-    else:
-        caught = f"decides {test['accuracy']:.1%} rightly"
+    low, high = map(amount, result["intervals"]["cost"])
     spends = "costs {}" if result["costs"]["given"] else "is {} errors"
-    others = " and ".join(f'{number(scores["cost"])} for "{name}"' for name, scores in result["baselines"].items())
-    sure = "clearly" if result["intervals"]["saving"][0] > 0 else "not clearly"
+    others = ", ".join(f'{amount(scores["cost"])} for "{name}"' for name, scores in result["baselines"].items())
     return [
-        f"On {test['rows']:,} test rows that it did not learn from, it {caught}.",
-        f"That {spends.format(number(test['cost']))}, against {others}.",
-        f'The 95% interval is {low:,.0f} to {high:,.0f}; row for row, it is {sure} better than "{plain}".',
+        _found_by_event(result["events"]) if "events" in result else _found_by_row(result),
+        f"That {spends.format(amount(result['test']['cost']))} (95% interval {low} to {high}), against {others}.",
     ]
+
+
+@dataclass(frozen=True)
+class Headline:
+    """Whether a model is `proven` to be worth deploying, in a few words and in a few sentences."""
+
+    proven: bool
+    title: str
+    text: str
+
+
+def _saving(result: Facts) -> str:
+    plain, plain_cost = cheapest_baseline(result)
+    saved, costs = plain_cost - result["test"]["cost"], result["costs"]
+    low, high = map(amount, result["intervals"]["saving"])
+    if costs["given"]:
+        found = f"saves {amount(saved)}" if saved >= 0 else f"costs {amount(-saved)} more"
+        prices = f"A false alarm costs {amount(costs['fp'])}, and a missed failure {amount(costs['fn'])}."
+    else:
+        found = f"makes {amount(abs(saved))} {'fewer' if saved >= 0 else 'more'} errors"
+        prices = "No costs were given, so each error counts as one." if "tp" in result["test"] else ""
+    against = "against" if costs["given"] and saved >= 0 else "than"
+    return (
+        f'On the test rows it {found} {against} "{plain}"; with 95% confidence, the saving is {low} to {high}. {prices}'
+    )
+
+
+def _doubt(profile: Facts, result: Facts) -> str:
+    """Why the model is not proven; empty if it is."""
+    test, rule = result["test"], result["baselines"].get(ONE_SENSOR)
+    if suspects(profile) or profile["shared_rows"]:
+        return "a likely leak flatters it"
+    if test["scored"] < test["rows"]:
+        return "it leaves rows without an answer"
+    if not result["intervals"]["saving"][0] > 0:
+        return "it is not clearly better than no model"
+    if rule and (rule["cost"] <= test["cost"] if result["costs"]["given"] else rule["mcc"] >= test["mcc"]):
+        return "a rule on one sensor does as well"
+    return ""
+
+
+def headline(profile: Facts, result: Facts) -> Headline:
+    """The answer to "should we deploy it?", from the table's `profile` and the test's `judged` `result`."""
+    if reason := too_few(result):
+        return Headline(False, "Not proven: the test is too small", reason)
+    text = _saving(result).strip()
+    if not (doubt := _doubt(profile, result)):
+        return Headline(True, "Worth deploying", text)
+    if "one sensor" in doubt:
+        text += f" The rule raises an alarm when {result['one_sensor_rule']}."
+    return Headline(False, f"Not proven: {doubt}", text)
 
 
 def suspects(profile: Facts) -> dict[str, str]:
@@ -177,22 +188,21 @@ def worries(profile: Facts, result: Facts) -> list[str]:
         found.append(f"It scores complete cases only ({coverage(test)}). The others count as not flagged.")
     if reason := too_few(result):
         return [*found, reason]
-    if test["cost"] >= plain_cost and plain == "one-sensor rule":
-        found.append(f"It does no better than an alarm when {result['events']['one_sensor_rule']}.")
-    elif test["cost"] >= plain_cost and result["costs"]["given"]:
+    if test["cost"] >= plain_cost and result["costs"]["given"]:
         found.append(f'It costs no less than "{plain}": these sensors may not tell the classes apart.')
     elif test["cost"] >= plain_cost:
         advice = "It was tuned for MCC; give --cost-fp and --cost-fn if one kind of error is dearer."
         found.append(f'It makes no fewer errors than "{plain}". {advice}')
     elif dear := {kind: cost for kind, cost in outage_costs(result).items() if cost > DEAR_OUTAGE * test["cost"]}:
-        raised = ", and ".join(f"to {cost:,.0f} with {damage(kind)}" for kind, cost in dear.items())
-        found.append(f"An outage raises the cost from {number(test['cost'])} {raised}.")
+        raised = ", and ".join(f"to {amount(cost)} with {damage(kind)}" for kind, cost in dear.items())
+        found.append(f"An outage raises the cost from {amount(test['cost'])} {raised}.")
     if test.get("suspect_share", 0) >= OFTEN_SUSPECT:
         found.append(f"In {test['suspect_share']:.0%} of the test rows, a reading was set aside as false.")
     dearest = result["dearest_loss"]
-    if dearest["extra_cost"] > DEAR_SENSOR * max(test["cost"], plain_cost / BASELINE_PER_COST):
+    least = max(DEAR_SENSOR * max(test["cost"], plain_cost / BASELINE_PER_COST), 2 * dearest.get("standard_error", 0))
+    if dearest["extra_cost"] > least:
         lost = listed(dearest["lost"].split(", "), NAMED_SENSORS)
-        found.append(f"Losing {lost} would add about {dearest['extra_cost']:,.0f} to the cost.")
+        found.append(f"Losing {lost} would add about {price(dearest['extra_cost'], '')} to the cost.")
     if "tp" in test and (failures := test["tp"] + test["fn"]) < FEW_FAILURES:
         found.append(f"The test rows hold only {failures} failures, so one more miss would move every figure.")
     if disagreeing := profile["gaps_disagree"]:

@@ -19,6 +19,7 @@ from missfit.search.calibration import log_loss
 from missfit.search.candidate import Candidate, CandidateStore
 from missfit.search.cross_validator import CrossValidator
 from missfit.search.evaluator import Evaluator, evaluating
+from missfit.search.operating import OperatingPoint, operating_points
 from missfit.search.rehearsal import Rehearsal, with_gap_shifts
 from missfit.search.selection import Pick, Picker
 from missfit.search.workers import Workers
@@ -39,6 +40,7 @@ class Finished:
     """Of its decisions out of fold, on undamaged rows."""
     death_shares: np.ndarray | None
     """For each of the model's sensors: see `Rehearsal.death_shares`."""
+    operating_points: list[OperatingPoint]
 
 
 def _skill(evaluator: Evaluator, pick: Pick) -> float:
@@ -104,4 +106,10 @@ def finished(data: Dataset, evaluator: Evaluator, pick: Pick, workers: Workers) 
     metrics = evaluator.calibrator.metrics(rows, pick.calibration)
     table = evaluator.calibrator.outcome(rows, pick.calibration).table(rows.weights * ~rows.damaged)
     (model,) = final_models(data, [pick], evaluator, workers)
-    return Finished(model, pick, metrics, table, death_shares)
+    proba = pick.calibration.proba(rows)
+    points = operating_points(
+        evaluator.calibrator.objective,
+        lambda limited: limited.threshold(rows.codes, proba, rows.weights, ~rows.damaged),
+        table,
+    )
+    return Finished(model, pick, metrics, table, death_shares, points if evaluator.calibrator.enabled else [])

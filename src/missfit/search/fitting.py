@@ -1,7 +1,7 @@
 """From training rows to the finished model. `tune`, `MissfitClassifier` and the study's hybrid come through here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import optuna
@@ -20,6 +20,7 @@ from missfit.search.evaluator import Evaluator, evaluating
 from missfit.search.finishing import Finished, calibrated_on, finished
 from missfit.search.history import Verdict
 from missfit.search.log_fitting import check_log_settings, fit_log
+from missfit.search.operating import OperatingPoint
 from missfit.search.selection import Finalist, Pick, Picker, beats_fixed_answers, blendable, finalists
 from missfit.search.space import Space
 from missfit.search.tuning import StudyPlace, Tuning
@@ -46,7 +47,8 @@ class Search:
     beats_fixed_answers: bool
     study: optuna.Study
     notes: list[str]
-    histories: list[Verdict] = field(default_factory=list)
+    operating_points: list[OperatingPoint]
+    histories: list[Verdict]
     """For a log, how each kind of history did."""
 
 
@@ -120,16 +122,16 @@ def search(
         del evaluator  # and with it the search's cache, as a log is cross-validated anew
         fitted = fit_log(data, configs, settings, workers)
         model, rows, useful, histories = fitted.model, fitted.rows, fitted.beats_fixed_answers, fitted.histories
-        metrics = rows.metrics | fitted.metrics
+        metrics, points = rows.metrics | fitted.metrics, fitted.operating_points
     else:
         useful, histories = beats_fixed_answers(evaluator, winner), []
         pick: Pick = winner
         if len(data.codes) > settings.search_rows:
             evaluator, pick = calibrated_on(data, _calibration_folds(data, settings), configs, settings, workers)
         rows = finished(data, evaluator, pick, workers)
-        model, metrics = rows.model, rows.metrics
+        model, metrics, points = rows.model, rows.metrics, rows.operating_points
     _check_recall(metrics["cv_event_recall" if data.log else "cv_recall"], settings)
     if not useful:
         notes.append("Out of fold, the winner is not clearly better than giving every row the same answer.")
     blend = found[1] if found[1:] else None
-    return Search(model, rows, trials, winner, found[0], blend, metrics, useful, study, notes, histories)
+    return Search(model, rows, trials, winner, found[0], blend, metrics, useful, study, notes, points, histories)

@@ -25,6 +25,7 @@ from missfit.models.trends import SCORES, Trends
 from missfit.search.cross_validator import CrossValidator
 from missfit.search.finishing import Finished, calibrated_on, finished
 from missfit.search.history import KINDS, NONE, SCORE, SENSORS, Chosen, HistorySearch, Verdict
+from missfit.search.operating import OperatingPoint, operating_points
 from missfit.search.replay import WHOLE, health_index, replay
 from missfit.search.selection import beats_chance
 from missfit.search.workers import Workers
@@ -48,6 +49,7 @@ class FittedLog:
     metrics: dict[str, float]
     beats_fixed_answers: bool
     histories: list[Verdict]
+    operating_points: list[OperatingPoint]
 
 
 def check_log_settings(settings: SearchSettings) -> None:
@@ -125,8 +127,8 @@ def _row_model(
 
 def _figures(
     data: Dataset, chosen: Chosen, weights: np.ndarray, settings: SearchSettings
-) -> tuple[float, dict[str, float], bool]:
-    """The threshold by event, the figures that it gives out of fold, and whether they beat one fixed answer."""
+) -> tuple[float, dict[str, float], bool, list[OperatingPoint]]:
+    """The threshold by event, its figures out of fold, whether they beat one fixed answer, and other thresholds."""
     held, weights = data.take(chosen.rows), weights[chosen.rows]
     assert held.lives
     objective, occasions = Objective.of(settings), Occasions(held.lives)
@@ -141,7 +143,10 @@ def _figures(
     fixed = [occasions.table(np.full(len(weights), flagged), weights) for flagged in (False, True)]
     bar = min((objective.loss(each) for each in fixed if not objective.breach(each)), default=np.inf)
     useful = objective.loss(table) < bar and beats_chance(outcome, weights, held.units, settings.seed)
-    return threshold, metrics, useful
+    points = operating_points(
+        objective, lambda limited: occasions.threshold(chosen.chances, weights, limited, chosen.alone)[0], table
+    )
+    return threshold, metrics, useful, points if settings.calibrate else []
 
 
 def fit_log(
@@ -171,10 +176,10 @@ def fit_log(
         chosen = Chosen(
             NONE, None, replayed.source[whole], expit(replayed.scores[whole]), chosen.verdicts if chosen else []
         )
-    threshold, metrics, useful = _figures(data, chosen, weights, settings)
+    threshold, metrics, useful, points = _figures(data, chosen, weights, settings)
     tracer = _with_trends_of(chosen.kind, tracer, sample)
     model = LogModel(data.log, tracer, chosen.history, threshold, Objective.of(settings).costs)
-    return FittedLog(model, rows, metrics, useful, chosen.verdicts)
+    return FittedLog(model, rows, metrics, useful, chosen.verdicts, points)
 
 
 def refitted(model: LogModel, data: Dataset, settings: SearchSettings, workers: Workers) -> FittedLog:

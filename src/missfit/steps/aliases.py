@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator
 
 from missfit.errors import InputError
-from missfit.tracking.registry import BY_HAND, VERDICT, Registered
+from missfit.tracking.registry import Registered
 from missfit.tracking.runs import Tracker
 from missfit.tracking.store import require_store
 
@@ -30,7 +30,6 @@ def promote(name: str, version: str | None = None, experiment: str | None = None
         if version is None:
             raise InputError(f"The model '{name}' has no challenger. Name the version to promote.")
         registered.promote(version)
-        registered.tag(version, VERDICT, BY_HAND)
     log.info("The champion of '%s' is now version %s.", name, version)
     return 0
 

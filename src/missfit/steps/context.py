@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 CODE, DATA = "missfit.code", "missfit.data"
 """The tags that hold the digests of the code and of the files."""
-NOTES, SETTINGS, ROWS = "notes.json", "settings.json", "data"
+NOTES, SETTINGS, ROWS, EXAMPLE = "notes.json", "settings.json", "data", "example.json"
 
 
 @dataclass(frozen=True)

@@ -10,23 +10,59 @@ import pandas as pd
 from missfit.data.cells import as_text, from_series
 from missfit.data.dataset import Dataset, Split
 from missfit.data.files import write_csv, write_json
+from missfit.data.sampling import thin
 from missfit.evaluation import events
 from missfit.evaluation.outages import fault_costs, outage_curves, sensor_losses
+from missfit.evaluation.rules import RULE_ROWS, best_rule
 from missfit.metrics.alarms import Occasions
+from missfit.metrics.confusion import Costs, confusion
 from missfit.metrics.objective import Objective
-from missfit.metrics.scores import Outcome, baselines, intervals, too_few_failures
+from missfit.metrics.scores import ONE_SENSOR, Outcome, baselines, decide, intervals, too_few_failures
 from missfit.missingness.patterns import blocks
 from missfit.models.decision import DecisionModel
 from missfit.models.log_model import LogModel
 from missfit.models.quality import BLIND, DEGRADED
 from missfit.models.storage import load
 from missfit.papers.sorted_missing import reproduce
-from missfit.report import log_figures, outage_figures, pages, paper_figures, result_figures, words
+from missfit.report import log_figures, outage_figures, paper_figures, result_figures, words
 from missfit.report.canvas import save
+from missfit.report.pages import CHARTS, FIGURES
+from missfit.report.run_page import run_report
 from missfit.steps.context import NOTES, Step
 from missfit.steps.train import finished_cells
 
 CURVES = ("cost", "mcc", "recall")
+
+
+def _with_rule(step: Step, results: dict[str, Any], costs: Costs) -> dict[str, Any]:
+    """The `results` of a table with two classes, with the best rule on one sensor among the baselines."""
+    training, split = step.table.training, step.table.split
+    places, weights = thin(training.codes, RULE_ROWS, np.random.default_rng(step.settings.seed))
+    sample = training.take(places)
+    rule = best_rule(sample, lambda flagged: confusion(sample.codes, flagged, 2, weights), Objective.of(step.settings))
+    if rule is None:
+        return results
+    test = split.spec.encode(split.test, training.schema)
+    scores = Outcome(test.codes, np.eye(2)[rule.flags(test).astype(int)], 0.5, costs).scores()
+    return results | {
+        "baselines": results["baselines"] | {ONE_SENSOR: scores},
+        "one_sensor_rule": rule.words(training.schema),
+    }
+
+
+def _operating_points(
+    step: Step, model: DecisionModel | LogModel, test: Dataset, proba: np.ndarray
+) -> list[dict[str, Any]]:
+    """What the model's threshold and those that other options give do on the test rows, fewest alarms first."""
+    others = step.earlier["tune"].json("choice.json").get("operating_points", [])
+    occasions = test.lives and Occasions(test.lives)
+    points: list[dict[str, Any]] = [{"option": "", "threshold": model.threshold}, *others] if others else []
+    found = []
+    for point in points:
+        flagged = decide(proba, point["threshold"])
+        table = occasions.table(flagged == 1) if occasions else confusion(test.codes, flagged, 2)
+        found.append(point | {"alarms": table[:, 1].sum(), "caught": table[1, 1], "cost": float(model.costs.of(table))})
+    return sorted(found, key=lambda point: -point["threshold"])
 
 
 def _results(
@@ -41,6 +77,9 @@ def _results(
         "labels": model.labels.names,
         "threshold": model.threshold if model.labels.binary else None,
         "costs": {"fp": model.costs.false_alarm, "fn": model.costs.miss, "given": step.settings.cost_fp is not None},
+        "limited": bool(step.settings.min_recall or step.settings.max_alarm_rate),
+        "one_sensor_rule": None,
+        "operating_points": _operating_points(step, model, test, outcome.proba),
         "generated": step.table.generated,
         "test": scores,
         "intervals": intervals(outcome, test.units, step.settings.seed),
@@ -59,7 +98,7 @@ def _outages(step: Step, model: DecisionModel | LogModel, test: Dataset, results
     write_csv(faults, step.folder / "false_readings.csv")
     write_csv(curves, step.folder / "outage.csv")
     write_csv(losses, step.folder / "sensor_losses.csv")
-    save(outage_figures.curves(curves, words.judged(results)["baselines"]), step.folder, "outage")
+    save(outage_figures.curves(curves, words.cheapest_baseline(words.judged(results))), step.folder, "outage")
     save(outage_figures.sensors(losses), step.folder, "sensors")
     by_kind = {
         f"outage_{kind}_{name}": rows.set_index("percent")[name].to_dict()
@@ -140,10 +179,12 @@ def evaluate(step: Step) -> None:
     results = _results(step, model, test, outcome, answers)
     if isinstance(model, LogModel):
         results |= _events(step, model, scored)
+    elif model.labels.binary:
+        results = _with_rule(step, results, model.costs)
     metrics = {f"test_{name}": value for name, value in results["test"].items()}
     for name, (low, high) in results["intervals"].items():
         metrics |= {f"interval_{name}_low": low, f"interval_{name}_high": high}
-    metrics |= {f"{name.replace(' ', '_')}_cost": scores["cost"] for name, scores in results["baselines"].items()}
+    metrics |= {f"{re.sub('[ -]', '_', name)}_cost": scores["cost"] for name, scores in results["baselines"].items()}
     step.run.log(metrics=metrics)
     write_csv(answers, step.folder / "test_predictions.csv")
     for name, figure in result_figures.figures(outcome, model.labels.names).items():
@@ -158,10 +199,15 @@ def evaluate(step: Step) -> None:
     for leak in words.leaks(profile, results):
         step.note(leak)
     tables = _paper(step) if step.settings.paper else {}
-    figures = [each.file("figures") for each in step.earlier.values() if "figures" in each.run.artifacts()]
-    pages.run_report(
+    # A step that was stored with model format 1 has its figures only as PNG files.
+    kept = [
+        (each, [kind for kind in (CHARTS, FIGURES) if kind in each.run.artifacts()]) for each in step.earlier.values()
+    ]
+    run_report(
         step.folder / "report.html",
-        [*figures, step.folder / "figures"],
+        [*(each.file(kinds[0]) for each, kinds in kept if kinds), step.folder / CHARTS],
+        source=" and ".join(dict.fromkeys(table.name.removesuffix(", held out") for table in step.table.records)),
+        cutoffs=step.settings.cutoffs,
         name=str(step.settings.model_name),
         profile=profile,
         choice=step.earlier["tune"].json("choice.json"),

@@ -15,7 +15,7 @@ from missfit.data import cells
 from missfit.data.files import write_json
 from missfit.data.stream import Stream
 from missfit.data.timeline import Timeline
-from missfit.errors import InputError, listed
+from missfit.errors import InputError, plain
 from missfit.evaluation.events import marked_scores
 from missfit.metrics.confusion import Costs
 from missfit.models.log_model import LogModel
@@ -25,16 +25,18 @@ from missfit.monitoring.batch import Batch, Observer
 from missfit.monitoring.drift import performance
 from missfit.monitoring.findings import findings
 from missfit.redaction import without_passwords
-from missfit.report import drift_figures, pages
-from missfit.report.canvas import save
+from missfit.report.monitor_page import monitor_report
 from missfit.report.terminal import monitor_lines
 from missfit.settings import FileSettings
 from missfit.steps.context import SETTINGS, Output
 from missfit.steps.log_scoring import LogRows, LogScorer, in_order_or_whole
 from missfit.steps.outputs import OutFolder
 from missfit.steps.predict import open_stream, tell_absent
+from missfit.tracking import links
+from missfit.tracking.lineage import log_as_input
 from missfit.tracking.packaging import load_model_and_run
-from missfit.tracking.runs import Tracker
+from missfit.tracking.registry import ModelVersion, version_at
+from missfit.tracking.runs import Run, Tracker
 from missfit.tracking.store import require_store
 
 log = logging.getLogger(__name__)
@@ -43,7 +45,8 @@ DRIFT = 3
 UNKNOWN_LABELS_A_PART = 10
 
 
-def _observe(bundle: ModelBundle, stream: Stream, file: str) -> Batch:
+def _observe(bundle: ModelBundle, stream: Stream) -> tuple[Batch, list[str]]:
+    """The batch in `stream`, and some of its labels that the model does not know."""
     model, group = bundle.model, bundle.baseline.group
     # A log's target marks failures, and is no label of the rows.
     target = None if isinstance(model, LogModel) else model.labels.target
@@ -57,10 +60,25 @@ def _observe(bundle: ModelBundle, stream: Stream, file: str) -> Batch:
             unknown.update(labels[codes < 0].dropna().unique()[:UNKNOWN_LABELS_A_PART])
         machines = cells.text(extra[group], model.schema.notation) if group in extra else None
         observer.add(model.schema.encode(frame), codes, machines)
-    if unknown:
-        strangers = listed(sorted(unknown))
-        stream.notes.append(f"{file}: rows with a label that the model does not know count as unlabelled: {strangers}.")
-    return observer.batch(tuple(stream.absent))
+    return observer.batch(tuple(stream.absent)), sorted(unknown)
+
+
+def _coverage(bundle: ModelBundle, stream: Stream, batch: Batch, unknown: list[str]) -> dict[str, Any]:
+    """Which of the file's columns and labels the checks could use."""
+    labels = bundle.model.labels
+    read = cells.match_names([*bundle.model.inputs, labels.target, bundle.baseline.group or ""], stream.names)
+    counts = batch.confusion.sum(axis=1).astype(int).tolist()
+    return {
+        "unchecked": [name for at, name in enumerate(stream.names) if name and at not in read.values()],
+        "labels": {
+            "column": labels.target,
+            "present": labels.target in read,
+            "known": labels.names,
+            "counts": counts,
+            "rows": sum(counts),
+            "unknown": unknown,
+        },
+    }
 
 
 def _training(tracker: Tracker, run_id: str | None) -> Training | None:
@@ -106,6 +124,23 @@ def _facts(bundle: ModelBundle, batch: Batch, training: Training | None) -> dict
     }
 
 
+def _tie(run: Run, version: ModelVersion | None, file: str) -> None:
+    """Name and tag `run` after the `version` that it checks on `file`, and link the two."""
+    parts = {"Report": f"[report.html]({links.run_page(run, 'artifacts/report.html')})"}
+    if version is None:
+        run.name_it(f"monitor {file}")
+        run.describe(parts)
+        return
+    run.name_it(f"monitor {version.name} v{version.version}")
+    run.log(tags={"missfit.model": f"models:/{version.name}/{version.version}"})
+    page = links.version_page(version.name, version.version)
+    run.describe(
+        {"Checked": f"{plain(file)}, against [{plain(version.name)}, version {version.version}]({page})"} | parts
+    )
+    if (source := str(version.source)).startswith("models:/m-"):
+        log_as_input(run, source.removeprefix("models:/"))
+
+
 def monitor(model_uri: str, file: str, experiment: str | None = None, out: str | None = None, **options: Any) -> int:
     """Check `file` for drift against the model at `model_uri`, and log a report, with a copy in the folder `out`.
 
@@ -119,26 +154,28 @@ def monitor(model_uri: str, file: str, experiment: str | None = None, out: str |
         folder = Path(scratch)
         name = Path(file).name
         copy = OutFolder.prepared(out, ["monitor"], [file])
-        bundle, made_by = load_model_and_run(model_uri)
+        version = version_at(tracker.client, model_uri)  # once, since an alias may move
+        checked = f"models:/{version.name}/{version.version}" if version else model_uri
+        bundle, made_by = load_model_and_run(checked)
+        _tie(run, version, name)
         model, baseline = bundle.model, bundle.baseline
         shown_uri = without_passwords(model_uri)
         extra = model.columns.names if isinstance(model, LogModel) else (model.labels.target, baseline.group)
         stream = open_stream(bundle, file, settings, [*filter(None, extra)])
         tell_absent(stream)
-        batch = _observe(bundle, stream, name)
-        facts: dict[str, Any] = {"model_uri": shown_uri, "file": name}
-        facts |= _facts(bundle, batch, _training(tracker, made_by))
+        batch, unknown = _observe(bundle, stream)
+        facts: dict[str, Any] = {"model_uri": shown_uri, "version": version and str(version.version), "file": name}
+        facts |= _facts(bundle, batch, _training(tracker, made_by)) | _coverage(bundle, stream, batch, unknown)
         if facts["log"]:
             facts["performance"] = _by_event(bundle, stream)
         write_json(facts, folder / "monitor.json")
-        save(drift_figures.missing_shares(model.schema.names, baseline, batch), folder, "missing_shares")
-        pages.monitor_report(folder / "report.html", [folder / "figures"], facts, bundle, batch)
+        monitor_report(folder / "report.html", facts, bundle, batch)
         metrics = {key: facts[key] for key in ("rows", "drift", "extra_cost") if facts[key] is not None}
         metrics["findings"] = len(facts["findings"])
         metrics |= {"alarm_rate": batch.decided[1] / batch.tally.rows} if model.labels.binary else {}
         metrics |= {f"batch_{score}": value for score, value in facts["performance"].items()}
         run.log({"settings.model_uri": shown_uri, "settings.file": name}, metrics)
         copy.publish(run, folder)
-    for line in [*stream.notes, *monitor_lines(facts, f"Report: report.html, among the artifacts of run {run.id}")]:
+    for line in [*stream.notes, *monitor_lines(facts, f"Report: {links.report_place(run, copy.path)}")]:
         log.info("%s", line)
     return DRIFT if facts["drift"] else 0

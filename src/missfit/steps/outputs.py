@@ -21,7 +21,7 @@ WRITTEN = {
     "train": ("grid.csv",),
     "tune": ("trials.csv", "choice.json"),
     "evaluate": ("summary.json", "report.html", "test_predictions.csv", "outage.csv", "sensor_losses.csv"),
-    "study": ("results.csv", "dominance.csv", "recommendations.csv", "report.html"),
+    "study": ("results.csv", "dominance.csv", "recommendations.csv", "answers.csv", "report.html"),
     "monitor": ("monitor.json", "report.html"),
 }
 """The files that a step always writes, so that a clash with one of them is told before the work."""

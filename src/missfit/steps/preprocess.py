@@ -1,5 +1,7 @@
 """Read and split the table, and profile its gaps."""
 
+from dataclasses import asdict
+
 import numpy as np
 
 from missfit.data import demo, demo_log
@@ -12,6 +14,7 @@ from missfit.report import data_figures
 from missfit.report.canvas import save
 from missfit.steps.context import ROWS, Step
 from missfit.steps.table import SPLIT, split_digest
+from missfit.tracking.lineage import log_tables
 
 
 def _describe(step: Step, found: Profile) -> None:
@@ -55,17 +58,21 @@ def preprocess(step: Step) -> None:
         "shared_machines": shared_machines(split),
         "split": {"kind": spec.roles.split, "group": spec.roles.group, "time": spec.roles.time},
         "markers": train.schema.markers,
+        "tables": [asdict(record) for record in step.table.records],
     }
     write_json(found.summary() | extras, step.folder / "profile.json")
     write_csv(found.ir_check, step.folder / "ir_check.csv")
     write_csv(tested.ir_check, step.folder / "ir_check_test.csv")
     write_csv(agreement, step.folder / "gap_agreement.csv")
-    save(data_figures.sorted_missing(found, agreement, settings.cutoffs), step.folder, "sorted_missing")
-    save(data_figures.gap_patterns(np.isnan(train.values), train.schema.names), step.folder, "gap_patterns")
-    save(data_figures.ir_check(found), step.folder, "ir_check")
+    if found.missing.any() or tested.missing.any():
+        save(data_figures.sorted_missing(found, agreement, settings.cutoffs), step.folder, "sorted_missing")
+    if found.missing.any():
+        save(data_figures.gap_patterns(np.isnan(train.values), train.schema.names), step.folder, "gap_patterns")
+        save(data_figures.ir_check(found), step.folder, "ir_check")
     Fingerprints.of(split.train, spec.roles).save(step.folder / "fingerprints")
     if settings.share_rows or step.run.keeps_files_locally:
         split.save(step.folder / ROWS)
+    log_tables(step.run, step.table.records)
     step.run.log(
         tags={SPLIT: split_digest(split)},
         metrics={

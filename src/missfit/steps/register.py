@@ -13,9 +13,13 @@ from missfit.promotion.fingerprints import Fingerprints
 from missfit.promotion.rule import Entrant, objection, rule
 from missfit.report.card import model_card
 from missfit.report.words import suspects
-from missfit.steps.context import ROWS, Output, Step
+from missfit.steps.context import EXAMPLE, ROWS, Output, Step
+from missfit.steps.runner import FILE_SETTINGS, STEPS
+from missfit.steps.table import table_records
+from missfit.tracking.lineage import log_model_figures, log_tables, new_logged_model
 from missfit.tracking.packaging import load_model, log_model
 from missfit.tracking.registry import ANSWERS_EVERY_ROW, VERDICT, Registered
+from missfit.tracking.runs import setting_params
 
 REFIT = "missfit.refit"
 """The tag of a version that has learnt from its test rows too."""
@@ -91,6 +95,27 @@ def _refit(step: Step, judged: LogModel) -> Path:
     return stored
 
 
+def _add_version(step: Step, registered: Registered, model: DecisionModel | LogModel, stored: Path) -> str:
+    """The registry's pages show what the logged model and this step's run hold, so both get the figures."""
+    profile = step.earlier["preprocess"].json("profile.json")
+    tables = table_records(profile)
+    deciding = step.settings.plain([name for names in STEPS.values() for name in names if name not in FILE_SETTINGS])
+    params = {"model": model, "threshold": f"{model.threshold:.4g}"} | setting_params(deciding)
+    model_id = new_logged_model(step.run, registered.name, params)
+    source = step if step.settings.refit else step.earlier["tune"]
+    log_model(step.run, model, stored, model_id, source.json(EXAMPLE) if EXAMPLE in source.run.artifacts() else None)
+    step.run.log(params)
+    log_tables(step.run, tables)
+    tested = step.earlier["evaluate"].run.stored.data.metrics
+    figures = {key: value for key, value in tested.items() if key.startswith(("test_", "event_")) or "_at_" in key}
+    log_model_figures(step.run, model_id, figures, tables[-1] if tables else None)
+    if tables:
+        log_model_figures(step.run, model_id, {"training_rows": tables[0].rows}, tables[0])
+    card = model_card(profile, step.earlier["evaluate"].json("evaluation.json"), model)
+    tags = {**step.tags} | {ANSWERS_EVERY_ROW: str(model.answers_every_row), "missfit.format": str(FORMAT)}
+    return registered.add(model_id, step.run.id, card, tags | ({REFIT: "True"} if step.settings.refit else {}))
+
+
 def register(step: Step) -> None:
     """Add a version to the registry, and move its aliases. It is the model that was judged that meets the champion."""
     stored = step.earlier["tune"].file("model")
@@ -104,17 +129,13 @@ def register(step: Step) -> None:
         # A version appears only once its model is logged whole, and an alias only after that.
         version = registered.version_from(step.run.id)
         if version is None:
-            profile = step.earlier["preprocess"].json("profile.json")
-            card = model_card(profile, step.earlier["evaluate"].json("evaluation.json"), shipped)
-            tags = {**step.tags} | {ANSWERS_EVERY_ROW: str(model.answers_every_row), "missfit.format": str(FORMAT)}
-            tags |= {REFIT: "True"} if step.settings.refit else {}
-            version = registered.add(log_model(step.run, shipped, stored), step.run.id, card, tags)
+            version = _add_version(step, registered, shipped, stored)
         registered.challenge(version)
         ruling = _ruling(step, model, registered, version)
         verdict = "promoted" if ruling.promote else "not promoted"
-        registered.tag(version, VERDICT, verdict)
-        registered.tag(version, "missfit.reason", ruling.reason)
         if ruling.promote:
-            registered.promote(version)
+            registered.promote(version, verdict, ruling.reason)
+        else:
+            registered.set_state(version, verdict, ruling.reason)
     step.note(f"Version {version} was {verdict} to champion. {ruling.reason}")
     step.run.log(tags={"missfit.model": registered.uri(version), VERDICT: verdict})

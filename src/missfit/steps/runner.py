@@ -26,6 +26,8 @@ STEPS = {
 """In order, with the settings that each depends on. Each is a function of that name, in a module of that name."""
 RESULT = "missfit.result"
 """What a step hands on to the next one's key: its own key, less the code that only draws and the study's place."""
+FILE_SETTINGS = ("train", "test", "events")
+"""These count by their files' content, and not by their paths."""
 FILES, RUN_OF = "missfit.files", "missfit.run."
 
 
@@ -68,7 +70,7 @@ def run_steps(
         if not ((run := given.get(name)) and _is_whole(name, run, settings)):
             given = {}
             tags[DATA] = tags.get(DATA) or table.digest
-            deciding = settings.plain([each for each in STEPS[name] if each not in ("train", "test", "events")])
+            deciding = settings.plain([each for each in STEPS[name] if each not in FILE_SETTINGS])
             result = digest(name, result, tags[DATA], deciding, results_version())
             key = digest(result, drawing_version(name), name == "tune" and without_passwords(settings.storage or ""))
             run, unfinished = tracker.by_key(key)

@@ -1,6 +1,7 @@
 """The impute-or-ignore study. Each table has its own run, so a study that was stopped goes on from the next table."""
 
 import logging
+import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -10,16 +11,19 @@ import pandas as pd
 from missfit.data.dataset import Dataset, describe, read_training
 from missfit.data.files import digest, file_digest, read_json, readable, write_csv, write_json
 from missfit.errors import InputError
-from missfit.papers.advice import dominance, recommendations
+from missfit.papers.advice import answers, dominance, recommendations
 from missfit.papers.impute_vs_ignore import accuracies, folds_of
 from missfit.pipeline import resolve, table_name
-from missfit.report import pages, study_figures
+from missfit.report import study_figures
 from missfit.report.canvas import save
+from missfit.report.pages import CHARTS
+from missfit.report.study_page import study_report, summary
 from missfit.search.workers import Workers
 from missfit.settings import STUDY, PlaceSettings, Settings
 from missfit.steps.code import code_version, results_version
 from missfit.steps.context import CODE, DATA
 from missfit.steps.outputs import OutFolder
+from missfit.tracking.links import report_place
 from missfit.tracking.runs import KEY, KIND, Children, Run, Tracker
 
 log = logging.getLogger(__name__)
@@ -73,6 +77,7 @@ def _log_table(tracker: Tracker, run: Run, results: pd.DataFrame, mechanism: str
 
 
 def _results(tracker: Tracker, command: Run, settings: Settings, files: dict[str, Path], scratch: Path) -> pd.DataFrame:
+    """The accuracies on all `files`, with the number of `rows` of each."""
     deciding = settings.plain(DECIDING)
     command.log_settings(deciding | {"tables": list(files)})
     keys = {name: digest("study", name, file_digest(path), deciding, results_version()) for name, path in files.items()}
@@ -86,7 +91,7 @@ def _results(tracker: Tracker, command: Run, settings: Settings, files: dict[str
     folds = {name: folds_of(name, data, settings) for name, data in tables.items()}
     logging.getLogger("missfit.search").setLevel(logging.WARNING)  # the hybrid searches anew on every fold
     for name, data in tables.items():
-        results[name] = accuracies(name, data, folds[name], settings, Workers.of(settings))
+        results[name] = accuracies(name, data, folds[name], settings, Workers.of(settings)).assign(rows=len(data.codes))
         tags = {KEY: keys[name], KIND: "step", CODE: code_version(), DATA: file_digest(files[name])}
         with tracker.start(f"study {name}", tags, command, earlier[name][1]) as run:
             _log_table(tracker, run, results[name], settings.mechanism, scratch / keys[name])
@@ -99,26 +104,39 @@ def study(pipeline: str | None = None, experiment: str | None = None, **options:
     tracker = Tracker(experiment)
     with tracker.command("study") as run, tempfile.TemporaryDirectory(prefix="missfit-") as scratch:
         settings = resolve(pipeline or "impute_vs_ignore", options)
+        run.name_it("study")
         folder = Path(scratch, "outputs")
         files = _files(settings, Path(scratch))
         out = OutFolder.prepared(settings.out, ["study"], [pipeline, *files.values()])
         results = _results(tracker, run, settings, files, Path(scratch))
+        answered = answers(results, results.groupby("dataset")["rows"].first().to_dict())
+        results = results.drop(columns="rows")
         wins = dominance(results)
         advice = recommendations(results)
         folder.mkdir()
-        for name, table in {"results": results, "dominance": wins, "recommendations": advice}.items():
+        for name, table in {
+            "results": results,
+            "dominance": wins,
+            "recommendations": advice,
+            "answers": answered,
+        }.items():
             write_csv(table.round(DECIMALS), folder / f"{name}.csv")
         for name, figure in study_figures.figures(results).items():
             save(figure, folder, name)
-        pages.study_report(folder / "report.html", [folder / "figures"], results, wins, advice, settings)
+        study_report(
+            folder / "report.html", [folder / CHARTS], results, settings, answers=answered, wins=wins, advice=advice
+        )
+        shutil.rmtree(folder / CHARTS)
         worst = advice[advice["missing_percent"] == advice["missing_percent"].max()]
         log.info("")
+        for scenario, own in answered.groupby("scenario", sort=False):
+            log.info("Impute or ignore, %s? %s", scenario, summary(own))
         for row in worst.itertuples():
             case = f"{row.dataset}, {row.scenario}, {row.missing_percent}% lost"
             log.info("%s: use %s with %s (%.1f%%).", case, row.classifier, row.treatment, row.accuracy)
         log.info(
             "To train such a pair: missfit run --classifiers NAME --treatments NAME --scaling %s", settings.scaling
         )
-        log.info("Every level is in recommendations.csv and report.html, among the artifacts of run %s", run.id)
+        log.info("Every level is in recommendations.csv, and in the report: %s", report_place(run, out.path))
         out.publish(run, folder)
     return 0

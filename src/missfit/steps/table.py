@@ -6,7 +6,7 @@ import functools
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from missfit.data.aps import fetch_aps
 from missfit.data.copies import row_hashes
@@ -15,6 +15,7 @@ from missfit.data.sampling import sample_rows
 from missfit.errors import InputError
 from missfit.settings import DEMOS, Settings
 from missfit.steps.context import DATA, ROWS, Output
+from missfit.tracking.lineage import TableRecord
 
 if TYPE_CHECKING:
     from missfit.data.dataset import Dataset, Split
@@ -28,6 +29,11 @@ def split_digest(split: Split) -> str:
     """A digest of which rows are the test's, and of the columns' roles."""
     hashes = row_hashes(split.test.iloc[sample_rows(len(split.test), DIGESTED_ROWS)])
     return digest(asdict(split.spec.roles), len(split.train), hashes.tolist())
+
+
+def table_records(profile: Mapping[str, Any]) -> list[TableRecord]:
+    """The two sides of the split that `profile` describes. One that is stored with model format 1 lists none."""
+    return [TableRecord(**each) for each in profile.get("tables", ())]
 
 
 @dataclass
@@ -74,6 +80,20 @@ class TableLoader:
         if self.settings.horizon is not None:
             contents += [len(train), self.events and file_digest(self.events)]
         return digest(contents or "demo")
+
+    @property
+    def records(self) -> list[TableRecord]:
+        """The training rows and the test rows, named after their files, with digests of those and of the split."""
+        settings, split = self.settings, self.split
+        train = (
+            Path(settings.train).name
+            if settings.train
+            else f"{settings.source}{' (generated)' if self.generated else ''}"
+        )
+        names = (train, Path(settings.test).name) if settings.test else (train, f"{train}, held out")
+        sides = zip(names, (split.train, split.test), ("training", "test"), strict=True)
+        content = digest(self.digest, split_digest(split))
+        return [TableRecord(name, digest(content, context), len(rows), context) for name, rows, context in sides]
 
     def _demo_file(self) -> Path:
         from missfit.data.demo import demo_fleet

@@ -1,6 +1,7 @@
 """Cross-validate each classifier on each cutoff group."""
 
 import logging
+from collections.abc import Sequence
 
 from missfit.data.files import digest, write_csv
 from missfit.errors import listed
@@ -13,6 +14,8 @@ from missfit.settings import GridSettings
 from missfit.steps.code import fitting_version
 from missfit.steps.context import CODE, Step
 from missfit.tracking.candidates import RunCandidateStore
+from missfit.tracking.links import COMPARED, MOST_COMPARED
+from missfit.tracking.runs import Run
 
 log = logging.getLogger(__name__)
 
@@ -22,12 +25,23 @@ def folds_digest(step: Step) -> str:
     return digest(step.table.training.content(), step.settings.plain(GridSettings.names()), fitting_version())
 
 
+def candidate_store(step: Step, parent: Run) -> RunCandidateStore:
+    """Where the step's cells or trials are kept, under the run `parent`."""
+    return RunCandidateStore(step.tracker, parent, folds_digest(step), step.tags, Objective.of(step.settings).name)
+
+
+def list_for_comparison(step: Step, candidates: Sequence[Candidate]) -> None:
+    """Tag the step's run with the runs of the complete `candidates`, best first."""
+    complete = sorted((each for each in candidates if each.state == "complete"), key=lambda each: each.loss)
+    step.run.log(tags={COMPARED: " ".join(each.run_id for each in complete[:MOST_COMPARED])})
+
+
 def finished_cells(step: Step) -> list[Candidate]:
     """The grid's complete cells, for a later step. Those that are gone from the store are fitted again."""
     grid = step.earlier["train"].run
     data = step.table.training
     parent = grid if grid.stored.data.tags.get(CODE) == step.tags[CODE] else step.run
-    store = RunCandidateStore(step.tracker, parent, folds_digest(step), step.tags)
+    store = candidate_store(step, parent)
     cells = [store.recall(cell) or cell for cell in grid_cells(data, step.settings.cutoffs, step.settings)]
     if any(cell.state == "waiting" for cell in cells):
         cells, _ = run_grid(data, cells, step.settings, step.workers, store)
@@ -45,7 +59,7 @@ def train(step: Step) -> None:
     if cells and (skipped := [name for name in grid_classifiers(settings) if name not in fitted]):
         treatments = listed(settings.treatments or ())
         step.note(f"Left out, since they cannot take the {treatments} treatment: {listed(skipped)}.")
-    store = RunCandidateStore(step.tracker, step.run, folds_digest(step), step.tags)
+    store = candidate_store(step, step.run)
     cells, folds = run_grid(step.table.training, cells, settings, step.workers, store)
     if folds < settings.folds:
         step.note(f"Using {folds} folds, not {settings.folds}: there are too few failures for more.")
@@ -53,5 +67,7 @@ def train(step: Step) -> None:
         best = min(complete, key=lambda cell: cell.loss)
         log.info("  The best of the grid is %s.", best.name)
         step.run.log({"best": best.name}, {"best_objective": best.loss})
+        list_for_comparison(step, complete)
         write_csv(as_table(cells), step.folder / "grid.csv")
-        save(search_figures.grid(complete, Objective.of(settings).name), step.folder, "grid")
+        groups = step.earlier["preprocess"].json("profile.json")["groups"]
+        save(search_figures.grid(complete, groups, Objective.of(settings).name), step.folder, "grid")

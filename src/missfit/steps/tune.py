@@ -2,6 +2,8 @@
 
 from dataclasses import asdict
 
+import numpy as np
+
 from missfit.data.dataset import Dataset
 from missfit.data.files import digest, write_csv, write_json
 from missfit.metrics.objective import Objective
@@ -9,7 +11,7 @@ from missfit.models.config import PipelineConfig
 from missfit.models.decision import DecisionModel
 from missfit.models.log_model import LogModel
 from missfit.models.storage import ModelBundle, save
-from missfit.monitoring.baselines import baseline_of
+from missfit.monitoring.baselines import baseline_of, example_row
 from missfit.report import canvas, search_figures
 from missfit.search.candidate import Candidate, as_table
 from missfit.search.finishing import Finished
@@ -17,17 +19,22 @@ from missfit.search.fitting import Search, may_ship, search
 from missfit.search.tuning import StudyPlace
 from missfit.settings import Settings
 from missfit.steps.code import DIGITS
-from missfit.steps.context import Step
-from missfit.steps.train import finished_cells, folds_digest
-from missfit.tracking.candidates import RunCandidateStore
+from missfit.steps.context import EXAMPLE, Step
+from missfit.steps.train import candidate_store, finished_cells, folds_digest, list_for_comparison
 from missfit.tracking.studies import open_storage, storage_url
 
 LEAST_TOTAL_WEIGHT = 1e-12
 
 
+def _weights(found: Search) -> dict[str, list[float]]:
+    """Each member's share of the blend at each knot, by its trial's name."""
+    weights = found.rows.model.blend.weights
+    shares = weights / weights.sum(axis=1, keepdims=True).clip(LEAST_TOTAL_WEIGHT)
+    return {trial.name: own for trial, own in zip(found.winner.members, shares.T.tolist(), strict=True)}
+
+
 def _choice(found: Search, objective: str) -> dict[str, object]:
-    blend = found.rows.model.blend
-    weights = blend.weights / blend.weights.sum(axis=1, keepdims=True).clip(LEAST_TOTAL_WEIGHT)
+    weights = _weights(found)
     return {
         "model": str(found.model),
         "objective": objective,
@@ -36,8 +43,8 @@ def _choice(found: Search, objective: str) -> dict[str, object]:
             state: sum(trial.state == state for trial in found.trials) for state in ("complete", "pruned", "failed")
         },
         "members": [
-            {"trial": trial.name, "recipe": str(trial.config), "weights": weights[:, at]}
-            for at, trial in enumerate(found.winner.members)
+            {"trial": trial.name, "recipe": str(trial.config), "weights": weights[trial.name]}
+            for trial in found.winner.members
         ],
         "best_single": {
             "trial": found.single.members[0].name,
@@ -47,6 +54,7 @@ def _choice(found: Search, objective: str) -> dict[str, object]:
         "blend_objective": found.blend.nested_loss if found.blend else None,
         "beats_fixed_answers": found.beats_fixed_answers,
         "histories": [asdict(verdict) for verdict in found.histories],
+        "operating_points": [asdict(point) for point in found.operating_points],
         "study": found.study.study_name,
         "cross_validation": found.metrics,
     }
@@ -65,8 +73,11 @@ def _search(step: Step, cells: list[Candidate]) -> Search:
     place = StudyPlace(open_storage(storage_url(settings.storage), step.tracker, step.run), name)
     step.run.log(tags={"missfit.study": name})
     with step.tracker.turn(step.run, f"the study '{name}'"):
-        store = RunCandidateStore(step.tracker, step.run, folds, step.tags)
-        return search(step.table.training, settings, step.workers, first, store, place)
+        store = candidate_store(step, step.run)
+        found = search(step.table.training, settings, step.workers, first, store, place)
+        store.mark_members(found.trials, _weights(found))
+    list_for_comparison(step, found.trials)
+    return found
 
 
 def save_model(step: Step, model: DecisionModel | LogModel, rows: Finished, training: Dataset) -> None:
@@ -74,6 +85,7 @@ def save_model(step: Step, model: DecisionModel | LogModel, rows: Finished, trai
     group = step.table.split.spec.roles.group
     baseline = baseline_of(rows.model, training, rows.confusion, group, step.workers, rows.death_shares)
     save(ModelBundle(model, baseline), step.folder / "model")
+    write_json(example_row(model, baseline, training), step.folder / EXAMPLE)
 
 
 def tune(step: Step) -> None:
@@ -96,6 +108,8 @@ def tune(step: Step) -> None:
     save_model(step, model, found.rows, step.table.training)
     write_json(_choice(found, objective), step.folder / "choice.json")
     write_csv(as_table(found.trials), step.folder / "trials.csv")
-    canvas.save(search_figures.by_cutoff([*cells, *found.trials], found.winner.loss, objective), step.folder, "cutoff")
+    if np.isnan(step.table.training.values).any():  # else every cutoff keeps the same columns
+        by_cutoff = search_figures.by_cutoff([*cells, *found.trials], found.winner.loss, objective)
+        canvas.save(by_cutoff, step.folder, "cutoff")
     tags = {"missfit.winner": model, "missfit.best_single": found.single.members[0].name}
     step.run.log(metrics=found.metrics | compared, tags=tags)

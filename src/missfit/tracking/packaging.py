@@ -5,12 +5,14 @@ import re
 import shutil
 import tempfile
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import mlflow.artifacts
 import mlflow.pyfunc
+import pandas as pd
 import xgboost
-from mlflow.entities import LoggedModelOutput
 from mlflow.exceptions import MlflowException
 from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, Schema
@@ -21,6 +23,7 @@ from missfit.models.decision import ANSWERS, DecisionModel
 from missfit.models.families import FAMILIES
 from missfit.models.log_model import LogModel
 from missfit.models.storage import ModelBundle, load
+from missfit.tracking.lineage import log_as_output
 from missfit.tracking.runs import Run
 from missfit.tracking.store import reason_of, require_store, tracking_uri
 
@@ -83,9 +86,11 @@ def _bundle(folder: Path) -> tuple[Path, Path]:
     return folder / "served.py", folder / name
 
 
-def log_model(run: Run, model: DecisionModel | LogModel, stored: Path) -> str:
-    """Log the model in the folder `stored`, and return the logged model's id."""
-    logged = run.client.create_logged_model(run.stored.info.experiment_id, "model", run.id)
+def log_model(
+    run: Run, model: DecisionModel | LogModel, stored: Path, model_id: str, example: Mapping[str, Any] | None = None
+) -> None:
+    """Give the new logged model `model_id` the files of `model`, which is in the folder `stored`, and an `example`."""
+    logged = run.client.get_logged_model(model_id)
     with tempfile.TemporaryDirectory() as scratch:
         entry, package = _bundle(Path(scratch))
         data = shutil.copytree(stored, Path(scratch, STORED.name))  # MLflow keeps the folder's name
@@ -96,13 +101,13 @@ def log_model(run: Run, model: DecisionModel | LogModel, stored: Path) -> str:
             artifacts={"model": str(data)},
             code_paths=[str(package)],
             signature=signature(model),
+            input_example=pd.DataFrame([example]) if example else None,
             pip_requirements=requirements(model),
             mlflow_model=Model(artifact_path=logged.artifact_location, run_id=run.id, model_id=logged.model_id),
         )
         run.client.log_model_artifacts(logged.model_id, str(packed))
     run.client.finalize_logged_model(logged.model_id, "READY")
-    run.client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, 0)])
-    return str(logged.model_id)
+    log_as_output(run, model_id)
 
 
 def has_files(uri: str) -> bool:

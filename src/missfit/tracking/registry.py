@@ -1,6 +1,8 @@
 """A registered model's versions, and its aliases `champion` and `challenger`."""
 
+import json
 import re
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,7 +10,7 @@ from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
-from missfit.errors import InputError, listed
+from missfit.errors import InputError, listed, plain
 from missfit.redaction import without_passwords
 from missfit.tracking.store import tracking_uri
 
@@ -17,9 +19,17 @@ CHAMPIONS = "missfit.champions"
 FORMER = "missfit.former_champions"
 """The same as version 0.1.0 stored it: without the last."""
 CHAMPIONS_KEPT = 100
-VERDICT = "missfit.verdict"
+VERDICT, REASON = "missfit.verdict", "missfit.reason"
+_STATE = re.compile(r"\A\*\*State:\*\* .*\n*")
+"""The card's first paragraph. The rest, which a user may have edited, is left as it is."""
+CARD_LENGTH, REASON_ON_CARD = 5_000, 700
+_VERSION_URI = re.compile(r"models:/([^/@]+)(?:@([^/]+)|/(\d+|latest))/?", re.IGNORECASE)
 BY_HAND = "promoted by hand"
 ANSWERS_EVERY_ROW = "missfit.answers_every_row"
+
+
+def _today() -> str:
+    return time.strftime("%Y-%m-%d")
 
 
 @dataclass(frozen=True)
@@ -77,7 +87,19 @@ class Registered:
         added = self.client.create_model_version(
             self.name, source, run_id, redacted, description=without_passwords(card), model_id=model_id
         )
+        listing = json.dumps([{"name": self.name, "version": added.version}])
+        self.client.set_logged_model_tags(model_id, {"mlflow.modelVersions": listing})  # else it reads "Not registered"
         return str(added.version)
+
+    def set_state(self, version: str, verdict: str, reason: str) -> None:
+        """Record the `verdict` on `version` and its `reason`, as its tags and at the top of its card."""
+        if (stored := self.version(version)) is None:
+            return
+        self.tag(version, VERDICT, verdict)
+        self.tag(version, REASON, reason)
+        state = f"**State:** {verdict}. {plain(without_passwords(reason)[:REASON_ON_CARD])}\n\n"
+        card = state + _STATE.sub("", stored.description or "")
+        self.client.update_model_version(self.name, version, card[:CARD_LENGTH])
 
     def tag(self, version: str, name: str, value: str) -> None:
         """Set the tag `name` of `version` to `value`, less any password."""
@@ -116,8 +138,8 @@ class Registered:
         certain = [versions[0] for versions in before if len(versions) == 1]
         self.client.set_registered_model_tag(self.name, CHAMPIONS, " ".join([*certain, version][-CHAMPIONS_KEPT:]))
 
-    def promote(self, version: str) -> None:
-        """Make `version` the champion, and remember the one before it."""
+    def promote(self, version: str, verdict: str = BY_HAND, reason: str = "") -> None:
+        """Make `version` the champion, with this `verdict` and `reason`, and remember the one before it."""
         champion = self.aliases().get("champion")
         found = self.version(version)
         if found is None:
@@ -127,6 +149,16 @@ class Registered:
         version = str(found.version)
         if version != champion:
             self._crown(version, self._champions(newcomer=version))
+            if champion:
+                self.set_state(
+                    champion, "replaced", f"It was the champion until version {version} was {verdict} on {_today()}."
+                )
+        elif not reason:
+            return
+        before = f" Before that it was {found.tags[VERDICT]}." if VERDICT in found.tags else ""
+        self.set_state(
+            version, verdict, reason or f"It was made the champion with missfit promote on {_today()}.{before}"
+        )
 
     def roll_back(self) -> str:
         """Give the alias to the last champion before this one that still exists, and return its version."""
@@ -141,5 +173,26 @@ class Registered:
                 )
             if versions:
                 self._crown(versions[0], champions)
+                if champion:
+                    self.set_state(
+                        champion, "rolled back", f"The alias went back to version {versions[0]} on {_today()}."
+                    )
+                instead = f", in place of version {champion}" if champion else ""
+                self.set_state(
+                    versions[0], "restored", f"A rollback made it the champion again on {_today()}{instead}."
+                )
                 return versions[0]
         raise InputError(f"The model '{self.name}' has no earlier champion to go back to.")
+
+
+def version_at(client: MlflowClient, uri: str) -> ModelVersion | None:
+    """The version that a `uri` such as models:/NAME@champion means now; None for any other URI, or no such version."""
+    if not (found := _VERSION_URI.fullmatch(uri)):
+        return None
+    name, alias, number = found.groups()
+    registered = Registered(client, name)
+    aliases = registered.aliases()
+    if number and not number.isdigit():
+        number = max((str(each.version) for each in client.get_latest_versions(name)), key=int, default=None)
+    number = aliases.get(alias) if alias else number
+    return registered.version(number) if number else None

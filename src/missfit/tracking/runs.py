@@ -15,7 +15,7 @@ from typing import Any
 
 import psutil
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.entities import Run as StoredRun
 from mlflow.exceptions import MlflowException
 from mlflow.tracking.context.registry import resolve_tags
@@ -30,6 +30,7 @@ from missfit.tracking.store import connect, find_experiment, is_local, reason_of
 log = logging.getLogger(__name__)
 PARENT, KEY, KIND = "mlflow.parentRunId", "missfit.key", "missfit.kind"
 PROCESS, HEARTBEAT = "missfit.process", "missfit.heartbeat"
+SERIES, NUMBER, DESCRIPTION = "missfit.series", "missfit.number", "mlflow.note.content"
 EXPERIMENT_KIND = "mlflow.experimentKind"
 TURN = "missfit.turn."
 """The start of the tags that hold a run's ticket in the queue for a resource."""
@@ -44,11 +45,16 @@ POLL_SECONDS = 0.5
 START_TOLERANCE_SECONDS = 5
 """A process's start time is derived from the boot time, which shifts when the clock is set."""
 PARAM_LENGTH = 6000
-TAG_LENGTH = 5000
+TAG_LENGTH, DESCRIPTION_LENGTH = 5000, 8000
 EXPERIMENTS_A_SEARCH = 100  # the most that Databricks takes
 EXPERIMENTS_A_PAGE = 1_000
 MOST_RUNS = 50_000
 TURN_DIGITS = 16
+
+
+def setting_params(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the settings' `values` that are set, as `settings.NAME`. `mlflow run` takes the bare names."""
+    return {f"settings.{name}": value for name, value in values.items() if value not in (None, [])}
 
 
 @dataclass(frozen=True)
@@ -76,13 +82,36 @@ class Run:
         )
 
     def log_settings(self, values: Mapping[str, Any]) -> None:
-        """Log those that are set as `settings.NAME`. Under `mlflow run`, the typed parameters take the bare names."""
-        self.log({f"settings.{name}": value for name, value in values.items() if value not in (None, [])})
+        """Log `values` as `setting_params`."""
+        self.log(setting_params(values))
 
     def name_it(self, name: str) -> None:
-        """Call the run `name`, if missfit or MLflow made up its name, such as `aged-panda-86`. A user's own stays."""
-        if re.fullmatch(r"missfit \w+|[a-z]+-[a-z]+-\d+", self.stored.info.run_name):
-            self.client.update_run(self.id, name=without_passwords(name))
+        """Call the run `name`, with its number among those so called. A name that the user gave it stays."""
+        info = self.stored.info
+        if not re.fullmatch(r"missfit \w+|[a-z]+-[a-z]+-\d+", info.run_name):  # MLflow makes up `aged-panda-86`
+            return
+        series = hashlib.sha256(without_passwords(name).encode()).hexdigest()[:TURN_DIGITS]
+        self.log(tags={SERIES: series})
+        where = f"tags.`{SERIES}` = '{series}'"
+        others = self.client.search_runs([info.experiment_id], where, ViewType.ALL, MOST_RUNS)
+        named = [int(run.data.tags[NUMBER]) for run in others if NUMBER in run.data.tags]
+        waiting = sorted(run.info.run_id for run in others if NUMBER not in run.data.tags)  # started at the same time
+        number = max(named, default=0) + 1 + waiting.index(self.id)
+        self.log(tags={NUMBER: number})
+        self.client.update_run(self.id, name=f"{without_passwords(name)} #{number}")
+
+    def describe(self, parts: Mapping[str, str]) -> None:
+        """Set the run's description to these `parts` of Markdown, each under its name, as far as they fit."""
+        text = ""
+        for name, part in parts.items():
+            if len(longer := f"{text}**{name}:** {part}\n\n") <= DESCRIPTION_LENGTH:
+                text = longer
+        self.client.set_tag(self.id, DESCRIPTION, without_passwords(text.strip()))
+
+    @property
+    def parent(self) -> str | None:
+        """The id of the run under which it stands."""
+        return self.stored.data.tags.get(PARENT)
 
     def upload(self, folder: Path) -> None:
         """Log the files in `folder` as the run's artifacts."""
@@ -195,15 +224,21 @@ class Tracker:
         parent: Run | None = None,
         resume: str | None = None,
         ending: str = "FINISHED",
+        seconds: float | None = None,
     ) -> Iterator[Run]:
-        """A new run, or the one with the id `resume`. It ends as `ending`, or as FAILED or KILLED by an exception."""
+        """A new run, or the one with the id `resume`. It ends as `ending`, or as FAILED or KILLED by an exception.
+
+        With `seconds`, it stands for work that is already done and took so long.
+        """
+        taken = None if seconds is None else round(seconds * 1000)
         tags = {**tags, PROCESS: _process_tag(os.getpid()), HEARTBEAT: f"{time.time():.0f}"}
         tags |= {PARENT: parent.id} if parent else {}
         if resume:
             run = self._reopen(resume, tags)
         else:
             redacted = {tag: without_passwords(str(value)) for tag, value in (self._context | tags).items()}
-            stored = self.client.create_run(self.experiment, tags=redacted, run_name=without_passwords(name))
+            began = round(time.time() * 1000) - (taken or 0)
+            stored = self.client.create_run(self.experiment, began, redacted, without_passwords(name))
             run = Run(self.client, stored.info.run_id)
         self._open.add(run.id)
         try:
@@ -215,7 +250,7 @@ class Tracker:
             raise
         finally:
             self._open.discard(run.id)
-        self.client.set_terminated(run.id, ending)
+        self.client.set_terminated(run.id, ending, None if taken is None else run.stored.info.start_time + taken)
 
     def _reopen(self, run_id: str, tags: Mapping[str, str]) -> Run:
         run = Run(self.client, run_id)

@@ -25,6 +25,8 @@ class Treatment:
 
     estimator: type[Imputer] | type[Wrapper]
     """An imputer fills the gaps before a classifier sees them; a wrapper takes the classifier as its argument."""
+    summary: str = ""
+    """What becomes of a gap, in words that follow: a gap ..."""
     parameters: Callable[[int, int], dict[str, Any]] = lambda rows, columns: {}
     """An imputer's parameters, for a table of this shape."""
     searched: Callable[[int, int], bool] = lambda rows, columns: True
@@ -49,10 +51,11 @@ class Treatment:
 
 
 TREATMENTS = {
-    "mean": Treatment(MeanImputer),
-    "median": Treatment(MedianImputer),
+    "mean": Treatment(MeanImputer, "gets the training mean, or the commonest category"),
+    "median": Treatment(MedianImputer, "gets the training median, or the commonest category"),
     "nearest": Treatment(
         NearestImputer,
+        "gets the value of the nearest training row that has one",
         searched=lambda rows, columns: rows * columns <= NEAREST_CELLS,
         most_rows=2_000,
         holds_rows=True,
@@ -60,19 +63,27 @@ TREATMENTS = {
     ),
     "regression": Treatment(
         RegressionImputer,
+        "gets a linear fit on the columns that the row has",
         parameters=lambda rows, columns: {"ridge": RIDGE + WIDE_RIDGE * columns / rows, "max_iter": EM_ROUNDS},
         needs_scaling=True,
         cross_checks="residuals",
     ),
     "reduced": Treatment(
         ReducedClassifier,
+        "is left out: the row is decided by a model trained on just the columns that it has",
         searched=lambda rows, columns: columns <= REDUCED_COLUMNS and rows <= REDUCED_ROWS,
         learns_from_masked=False,
         holds_rows=True,
         slow_to_score=True,
     ),
-    "native": Treatment(NativeClassifier, passes_gaps=True, cross_checks="contrasts"),
+    "native": Treatment(
+        NativeClassifier, "goes to the classifier as it is", passes_gaps=True, cross_checks="contrasts"
+    ),
     "complete": Treatment(
-        CompleteCaseClassifier, searched=lambda rows, columns: False, learns_from_masked=False, answers_every_row=False
+        CompleteCaseClassifier,
+        "leaves its row without a score",
+        searched=lambda rows, columns: False,
+        learns_from_masked=False,
+        answers_every_row=False,
     ),
 }
