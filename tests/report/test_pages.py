@@ -59,7 +59,9 @@ def pages(new_folder):
     run("paper", boilers(500), "aps_paper", "--target=state")
     saved(pd.read_csv(folder / "names.csv").assign(炉内温度=np.nan), folder / "dead.csv")
     folder.missfit("monitor", "models:/names-state@champion", "dead.csv", "--out", "monitor", status=3)
-    folder.missfit("study", "--levels=0,10,50", "--repeats=1", "--classifiers=1nn,bayesnet", "--workers=1", "--out=study")
+    folder.missfit(
+        "study", "--levels=0,10,50", "--repeats=1", "--classifiers=1nn,bayesnet", "--workers=1", "--out=study"
+    )
     return folder
 
 
@@ -76,7 +78,7 @@ def cut_off(page, selector):
 def test_a_page_fits_the_screen_its_charts_can_be_read_and_its_links_lead_somewhere(pages, opened, name, width):
     page = opened(pages / name, width)
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    assert cut_off(page, ".ranking td, .findings li, .answers td") == []
+    assert cut_off(page, ".ranking td, .findings li, .answers td, #operating td") == []
     for svg, shown in charts(page):
         scale = shown / float(re.search(r'viewBox="0 0 ([\d.]+)', svg).group(1))
         assert scale * min(map(float, re.findall(r"font(?:-size)?: (?:\d+ )?([\d.]+)px", svg))) >= SMALLEST_TEXT
@@ -139,7 +141,11 @@ def test_a_complete_table_of_several_classes_is_shown_only_what_applies(pages, o
 @pytest.mark.parametrize(
     "change, said, unsaid",
     [
-        (lambda rows: rows.drop(columns="state").assign(smoke=np.nan), "not checked: tag, seen, smoke", "No sensor has"),
+        (
+            lambda rows: rows.drop(columns="state").assign(smoke=np.nan),
+            "not checked: tag, seen, smoke",
+            "No sensor has",
+        ),
         (lambda rows: rows.drop(columns="state"), "has no column 'state'", "labelled"),
         (lambda rows: rows.replace({"ok": "good", "fail": "bad"}), "does not know (bad, good", "no column"),
         (lambda rows: rows.assign(state=rows["state"].head(12)), "12 of the 1,500 rows have a label", "unknown"),

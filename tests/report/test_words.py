@@ -10,7 +10,15 @@ PROFILE = {"suspects": {}, "telling_columns": {}, "shared_rows": 0}
 
 @pytest.mark.parametrize(
     "cost, text",
-    [(0, "0"), (0.001, "0.001"), (0.00004567, "0.0000457"), (12.34, "12.3"), (30, "30"), (1234.4, "1,234"), (None, "-")],
+    [
+        (0, "0"),
+        (0.001, "0.001"),
+        (0.00004567, "0.0000457"),
+        (12.34, "12.3"),
+        (30, "30"),
+        (1234.4, "1,234"),
+        (None, "-"),
+    ],
 )
 def test_a_cost_of_any_size_keeps_its_digits(cost, text):
     assert amount(cost) == text

@@ -64,10 +64,10 @@ def test_runs_have_distinct_names_and_say_what_came_of_them_and_of_reused_steps(
     second, first = folder.runs("command")
     assert (first.info.run_name, second.info.run_name) == ("run t-state #1", "run t-state #2")
     text = description(folder, second.info.run_id)
-    assert all(part in text for part in ("**Verdict:**", "**Winner:** logistic", "(#/models/t-state/versions/1)"))
+    assert all(part in text for part in ("**Verdict:**", "**Winner:** logistic", "(#/models/t-state/versions/1?"))
     assert all(step.info.run_id in text for step in folder.runs("step")) and text.count("(reused)") == 5
     assert "reused" not in description(folder, first.info.run_id)
-    grid = json.loads(unquote(re.search(r"\[the grid\]\(#/compare-runs\?runs=([^&]+)", text).group(1)))
+    grid = json.loads(unquote(re.search(r"\[compare the grid\]\(#/compare-runs\?runs=([^&]+)", text).group(1)))
     assert sorted(grid) == sorted(cell.info.run_id for cell in folder.runs("grid"))
     assert f"http://127.0.0.1:5000/#/experiments/0/runs/{second.info.run_id}?" in said[1]
     assert "Worth deploying" in open(re.search("Report: (.*)", said[1]).group(1), encoding="utf-8").read()  # noqa: SIM115
@@ -95,7 +95,9 @@ def test_each_versions_state_stays_current_and_a_check_is_tied_to_its_version(fo
     def states():
         versions = [folder.client.get_model_version("t-state", each) for each in "12"]
         assert all(each.description.startswith(f"**State:** {each.tags['missfit.verdict']}.") for each in versions)
-        assert all(each.description.count("**State:**") == each.description.count("**Result:**") == 1 for each in versions)
+        assert all(
+            each.description.count("**State:**") == each.description.count("**Result:**") == 1 for each in versions
+        )
         return [(each.tags["missfit.verdict"], each.tags["missfit.reason"]) for each in versions]
 
     assert [verdict for verdict, _ in states()] == ["promoted", "not promoted"]

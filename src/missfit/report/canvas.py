@@ -113,6 +113,9 @@ def _stack(figure: Figure) -> None:
         each.tick_params(labelleft=True)
         if len(each.get_xticks()) > MOST_NARROW_TICKS:
             each.set_xticks([])
+        for label in each.get_xticklabels():
+            if label.get_rotation():
+                label.set(rotation=90, va="center")
     for legend in figure.legends[:]:
         handles: Any = legend.legend_handles
         figure.legend(handles, [text.get_text() for text in legend.get_texts()], loc="outside lower center", ncols=2)

@@ -7,9 +7,9 @@ import numpy as np
 from missfit.metrics.confusion import table_scores
 from missfit.models.storage import ModelBundle
 from missfit.monitoring.batch import Batch
+from missfit.report.labelling import labelling
 from missfit.report.pages import write_page
 from missfit.report.words import Facts
-from missfit.report.labelling import labelling
 
 MOST_SENSORS = 15
 

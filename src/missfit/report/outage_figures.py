@@ -1,6 +1,5 @@
 """Figures of the outage test."""
 
-
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter

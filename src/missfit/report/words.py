@@ -6,7 +6,7 @@ from typing import Any
 
 from missfit.errors import listed
 from missfit.metrics.scores import FEWEST_FAILURES, ONE_SENSOR
-from missfit.report.numbers import amount, length, price, rate
+from missfit.report.numbers import amount, length, price
 
 Facts = Mapping[str, Any]
 FEW_FAILURES = 30
@@ -22,7 +22,6 @@ DEAR_SENSOR, BASELINE_PER_COST = 0.5, 10
 """So is a loss that adds this share of the cost, which counts as at least the baseline's over the second number."""
 NAMED_SENSORS, NAMED_DISAGREEING = 3, 4
 BY_EVENT = ("intervals", "baselines", "confusion", "too_few_failures", "one_sensor_rule")
-
 
 
 def judged(result: Facts) -> Facts:

@@ -20,7 +20,7 @@ def _comparisons(outputs: Mapping[str, Output], command: Run) -> list[str]:
         ids = outputs[step].run.stored.data.tags.get(links.COMPARED, "").split() if step in outputs else []
         if len(ids) > 1:
             page = links.comparison_page(ids, command.stored.info.experiment_id)
-            found.append(f"[{what}]({page})")
+            found.append(f"[compare {what}]({page})")
     return found
 
 
@@ -34,7 +34,6 @@ def _result(evaluate: Output, profile: words.Facts, command: Run) -> dict[str, s
     return {
         "Verdict": plain(f"{headline.title}. {headline.text}"),
         "Winner": plain(result["model"]),
-        "Report": f"[report.html]({links.run_page(command, 'artifacts/report.html')})",
     }
 
 
@@ -44,22 +43,25 @@ def _version(registered: Registered, version: str, command: Run) -> str:
     log_as_output(command, str(stored.source).removeprefix("models:/"))
     verdict = stored.tags.get(VERDICT, "")
     command.log(tags={"missfit.model": registered.uri(version), VERDICT: verdict})
-    link = f"[{plain(registered.name)}, version {version}]({links.version_page(registered.name, version)})"
-    return f"{link}: {verdict}, when this run ended. {plain(stored.tags.get(REASON, ''))}"
+    return f"When this run ended, version {version} was {verdict}. {plain(stored.tags.get(REASON, ''))}"
 
 
 def describe(command: Run, outputs: Mapping[str, Output], registered: Registered, version: str | None) -> None:
     """Give the run `command` the datasets, figures and description of its steps' `outputs`, and of its `version`."""
     profile = outputs["preprocess"].json("profile.json")
     log_tables(command, table_records(profile))
-    parts = _result(outputs["evaluate"], profile, command) if "evaluate" in outputs else {}
+    opened = [f"[the report]({links.run_page(command, 'artifacts/report.html')})"] if "evaluate" in outputs else []
     if version:
-        parts["Model"] = _version(registered, version, command)
+        opened.append(f"[{plain(registered.name)}, version {version}]({links.version_page(registered.name, version)})")
+    opened += _comparisons(outputs, command)
+    parts = {"Open": " · ".join(opened)} if opened else {}  # first, since the UI folds all but the top away
+    if "evaluate" in outputs:
+        parts |= _result(outputs["evaluate"], profile, command)
+    if version:
+        parts["Promotion"] = _version(registered, version, command)
     steps = [
         f"[{name}]({links.run_page(output.run)})" + ("" if output.run.parent == command.id else " (reused)")
         for name, output in outputs.items()
     ]
     parts["Steps"] = ", ".join(steps)
-    if comparisons := _comparisons(outputs, command):
-        parts["Compare"] = " or ".join(comparisons)
     command.describe(parts)

@@ -22,26 +22,26 @@ TRAINING_VIEW = "workflowType=machine_learning"
 
 def run_page(run: Run, tab: str = "") -> str:
     """The page of `run`, or a `tab` of it such as artifacts/report.html."""
-    return f"#/experiments/{run.stored.info.experiment_id}/runs/{run.id}{'/' if tab else ''}{tab}"
+    return f"#/experiments/{run.stored.info.experiment_id}/runs/{run.id}{'/' if tab else ''}{tab}?{TRAINING_VIEW}"
 
 
 def version_page(name: str, version: str) -> str:
     """The page of a `version` of the registered model `name`."""
-    return f"#/models/{quote(name, safe='')}/versions/{version}"
+    return f"#/models/{quote(name, safe='')}/versions/{version}?{TRAINING_VIEW}"
 
 
 def comparison_page(runs: Sequence[str], experiment: str) -> str:
     """The page that compares the `runs` with these ids, which are of the `experiment` with this id."""
     ids, experiments = (quote(json.dumps(list(each), separators=(",", ":"))) for each in (runs, [experiment]))
-    return f"#/compare-runs?runs={ids}&experiments={experiments}"
+    return f"#/compare-runs?runs={ids}&experiments={experiments}&{TRAINING_VIEW}"
 
 
 def address(page: str) -> str | None:
     """The whole address of a `page`: on the tracking server, or else under `mlflow ui`. None for any other store."""
     parts = urlsplit(tracking_uri())
     if parts.scheme in ("http", "https"):
-        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}/{page}?{TRAINING_VIEW}"
-    return f"{LOCAL_UI}/{page}?{TRAINING_VIEW}" if database_file() or "sql" in parts.scheme else None
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}/{page}"
+    return f"{LOCAL_UI}/{page}" if database_file() or "sql" in parts.scheme else None
 
 
 def report_place(run: Run, copied_to: Path | None) -> str:
