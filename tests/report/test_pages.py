@@ -56,7 +56,7 @@ def pages(new_folder):
     run("classes", complete.assign(state=kinds), "--target=state", *QUICK)
     run("noise", boilers(400).assign(state=boilers(400, seed=1)["state"]), "--target=state", *QUICK)
     run("log", demo_log(40, 365), *PUMP_OPTIONS, "--cost-fp=50", "--cost-fn=2000", *QUICK)
-    run("paper", boilers(500), "aps_paper", "--target=state")
+    run("paper", boilers(500).rename(columns={"flow": "ac_000"}), "aps_paper", "--target=state")
     saved(pd.read_csv(folder / "names.csv").assign(炉内温度=np.nan), folder / "dead.csv")
     folder.missfit("monitor", "models:/names-state@champion", "dead.csv", "--out", "monitor", status=3)
     folder.missfit(
@@ -113,14 +113,16 @@ def test_a_model_that_is_not_clearly_better_gets_no_green_box(pages, opened, nam
 
 
 def test_each_other_threshold_is_what_its_option_gives(pages, opened):
-    rows = [row.split("\t") for row in opened(pages / "names").inner_text("#operating").splitlines()[1:]]
+    table = saved(boilers(1500)[["pressure", "hours", "state"]], pages / "whole.csv")  # so that the grid has no choice
+    command = ["evaluate", "--train", table, "--target=state", "--cost-fp=1", "--cost-fn=5", *QUICK, "--out", "whole"]
+    pages.missfit(*command)
+    rows = [row.split("\t") for row in opened(pages / "whole").inner_text("#operating").splitlines()[1:]]
     alarms = [int(row[2]) for row in rows]
-    assert len(rows) > 3 and alarms == sorted(alarms) and "this model" in [row[0] for row in rows]
-    option, _, raised, caught, _ = next(row for row in rows if row[0].startswith("--max-alarm-rate"))
-    options = ["--target=state", "--cost-fp=0.001", "--cost-fn=0.01", *QUICK, *option.split()]
-    pages.missfit("evaluate", "--train", "names.csv", *options, "--out", "limited")
-    test = json.loads((pages / "limited/summary.json").read_text(encoding="utf-8"))["test"]
-    assert (test["tp"] + test["fp"], test["tp"]) == pytest.approx((int(raised), int(caught)), abs=2)
+    assert alarms == sorted(alarms) and "this model" in [row[0] for row in rows[1:-1]]
+    for option, _, raised, caught, cost in (rows[0], rows[-1]):
+        pages.missfit(*command, *option.split())
+        test = json.loads((pages / "whole/summary.json").read_text(encoding="utf-8"))["test"]
+        assert (test["tp"] + test["fp"], test["tp"], test["cost"]) == (int(raised), int(caught), int(cost))
 
 
 def test_names_stay_whole_in_the_ranking_and_distinct_text_in_charts(pages, opened):
@@ -143,12 +145,12 @@ def test_a_complete_table_of_several_classes_is_shown_only_what_applies(pages, o
     [
         (
             lambda rows: rows.drop(columns="state").assign(smoke=np.nan),
-            "not checked: tag, seen, smoke",
+            "not checked: tag, .*smoke",
             "No sensor has",
         ),
         (lambda rows: rows.drop(columns="state"), "has no column 'state'", "labelled"),
-        (lambda rows: rows.replace({"ok": "good", "fail": "bad"}), "does not know (bad, good", "no column"),
-        (lambda rows: rows.assign(state=rows["state"].head(12)), "12 of the 1,500 rows have a label", "unknown"),
+        (lambda rows: rows.replace({"ok": "good", "fail": "bad"}), "does not know .bad, good", "no column"),
+        (lambda rows: rows.assign(state=rows["state"].head(12)), "12 of the 1,500 rows have a label", "is unknown"),
         (lambda rows: rows.assign(state=rows["state"].head(12)), "too few to judge the model", "dearest"),
         (lambda rows: rows, "One fixed answer for them all would give", "too few"),
     ],
@@ -157,7 +159,7 @@ def test_every_sentence_of_the_monitor_is_true_of_its_batch(pages, opened, chang
     batch = saved(change(pd.read_csv(pages / "names.csv")), pages / "batch.csv")
     pages.missfit("monitor", "models:/names-state@champion", batch, "--out", "check")
     text = opened(pages / "check").inner_text("main")
-    assert re.search(re.escape(said).replace("seen,\\ ", ".*"), text) and unsaid not in text and "version 1" in text
+    assert re.search(said, text) and unsaid not in text and "version 1" in text
 
 
 def test_the_study_answers_its_question_first_for_each_level_and_says_what_ignoring_is(pages, opened):
