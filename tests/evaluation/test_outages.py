@@ -1,12 +1,17 @@
 import numpy as np
 from tables import boilers, dataset
 
-from missfit.evaluation.outages import fault_costs, outage_curves, sensor_losses
+from missfit.evaluation.outages import _dead_in_turn, fault_costs, outage_curves, sensor_losses
 from missfit.search.fitting import search
 from missfit.search.workers import Workers
 from missfit.settings import SearchSettings
 
 TRAIN = dataset(boilers(800))
+
+
+def test_on_a_narrow_table_each_sensor_dies_as_often():
+    deaths = np.sum([_dead_in_turn(4, 0.3, (0, 1, 30, draw)) for draw in range(8)], axis=0)
+    assert sorted(deaths) == [2, 2, 3, 3]
 
 
 def test_the_outage_test_finds_the_sensor_that_matters():
@@ -15,7 +20,9 @@ def test_the_outage_test_finds_the_sensor_that_matters():
         boilers(1500, seed=1),
     )
     test = type(TRAIN)(model.schema.encode(frame), model.labels.encode(frame["state"], ""), model.schema, model.labels)
-    losses = sensor_losses(model, test, [np.array([2, 3])], Workers(), 0).set_index("lost")["extra_cost"]
+    losses = sensor_losses(model, test, [np.array([2, 3])], np.ones(test.values.shape[1]), Workers(), 0).set_index(
+        "lost"
+    )["extra_cost"]
     assert list(losses.index[:2]) == ["pressure", "heat, flow"]
     assert abs(losses["hours"]) < losses["pressure"] / 10
     costs = outage_curves(model, test, Workers(), 0).set_index(["kind", "percent"])["cost"]

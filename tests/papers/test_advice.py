@@ -9,7 +9,7 @@ def test_wins_are_counted_with_ties_shared_and_close_rivals_named():
         dataset="t", scenario="s", missing_percent=10, accuracy_sd=1
     )
     assert dominance(results)[["mean", "reduced"]].to_numpy().tolist() == [[0.5, 1.5]]
-    advice = recommendations(results).iloc[0]
+    advice = recommendations(results, {"t": 10_000}).iloc[0]
     assert (advice["classifier"], advice["treatment"], advice["about_as_good"]) == (
         "c45",
         "reduced",

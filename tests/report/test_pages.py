@@ -162,6 +162,13 @@ def test_every_sentence_of_the_monitor_is_true_of_its_batch(pages, opened, chang
     assert re.search(said, text) and unsaid not in text and "version 1" in text
 
 
+def test_a_wave_of_failures_is_not_blamed_on_the_sensors(pages):
+    rows = pd.read_csv(pages / "names.csv")
+    batch = saved(rows.groupby("state").head(150), pages / "wave.csv")
+    said = pages.missfit("monitor", "models:/names-state@champion", batch, status=3).out
+    assert "failure rate: 50%" in said and "No one sensor is at fault" in said and "shifted" not in said
+
+
 def test_the_study_answers_its_question_first_for_each_level_and_says_what_ignoring_is(pages, opened):
     page = opened(pages / "study")
     answers = pd.read_csv(pages / "study/answers.csv").query("scenario == 'test-only'")

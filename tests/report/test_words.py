@@ -71,9 +71,20 @@ def test_a_model_in_any_doubt_is_not_proven(profile, tested, why):
     assert not found.proven and found.title.startswith("Not proven") and why in found.title
 
 
+def test_an_answer_that_the_limits_forbid_is_no_baseline():
+    assert 'saves 60 against "flag none"' in headline(PROFILE, result(limits={"max_alarm_rate": 0.05})).text
+
+
 def test_sensors_get_advice_only_beyond_chance():
     losses = [
-        {"lost": name, "extra_cost": extra, "standard_error": error, "alarms_moved": moved}
+        {
+            "lost": name,
+            "extra_cost": extra,
+            "counted_cost": extra,
+            "standard_error": error,
+            "alarms_moved": moved,
+            "reliance": 1,
+        }
         for name, extra, error, moved in [
             ("dear", 50, 10, 0.3),
             ("dear by luck", 50, 40, 0.3),
@@ -81,6 +92,10 @@ def test_sensors_get_advice_only_beyond_chance():
             ("moves alarms but no failure", 0, 0.1, 0.1),
             ("idle", 0.1, 0.2, 0.001),
         ]
+    ]
+    losses += [
+        losses[0] | {"lost": "unused", "reliance": 0.1},
+        losses[0] | {"lost": "not as counted", "counted_cost": -11},
     ]
     advice = sensor_advice(losses, 100, ())
     assert [[row["lost"] for row in rows] for rows in (advice.vital, advice.spare)] == [["dear"], ["idle"]]

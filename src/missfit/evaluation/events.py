@@ -74,7 +74,7 @@ def event_results(
     occasions = scorer.occasions
     outcome = Outcome(occasions.codes, np.eye(2)[occasions.decided(flagged)], 0.5, model.costs)
     units = test.take(occasions.rows).units
-    bounds = intervals(outcome, units, seed)
+    bounds = intervals(outcome, units, seed, objective.fixed_answers)
     policies = {NO_INSPECTION: np.zeros(len(flagged), bool), ALL_INSPECTED: np.ones(len(flagged), bool)}
     if rule := _one_sensor_rule(training, objective, seed):
         policies[ONE_SENSOR] = rule.flags(test)

@@ -16,16 +16,15 @@ from missfit.metrics.alarms import Occasions
 from missfit.metrics.confusion import confusion, table_scores
 from missfit.metrics.objective import BLUR, blurred_decisions
 from missfit.metrics.scores import decide, log_odds
-from missfit.missingness.damage import MECHANISMS, damage
+from missfit.missingness.damage import damage, random_cells
 from missfit.missingness.faults import FALSE_SHARE, FAULTS, Falsifier
 from missfit.models.decision import DecisionModel
 from missfit.models.log_model import LogModel
 from missfit.search.workers import Workers
 
 LEVELS = (10, 20, 30, 40, 50)
-LOSSES = {"cells": "cells", "columns": "sensors"}
-"""The kinds of damage that leave gaps, with their mechanisms."""
-KINDS = (*LOSSES, "false")
+KINDS = ("cells", "columns", "false")
+"""Of damage: lost cells, dead sensors and false readings."""
 CURVE_CELLS, FEWEST_CURVE_ROWS = 1_100_000, 2_000
 """About so many cells are scored for a point of a curve, in a sample that may have at least so many rows."""
 SENSOR_CELLS, FEWEST_SENSOR_ROWS = 50_000_000, 200
@@ -35,6 +34,14 @@ MOST_LISTED = 1_000
 FEWEST_LIVES = 4
 """A sample of a log has at least so many lives that fail, and so many that do not."""
 BLURRED_QUANTILES = np.arange(0.05, 1, 0.1)
+
+
+def _dead_in_turn(width: int, share: float, seed: tuple[int, ...]) -> np.ndarray:
+    """The mask of `share` of so many columns, for the draw that ends `seed`. Over the draws, each dies as often."""
+    *others, draw = seed
+    order = np.random.default_rng(others).permutation(width)
+    first, last = (int(share * width * each + 0.5) for each in (draw, draw + 1))
+    return np.isin(np.arange(width), order[np.arange(first, last) % width])
 
 
 @dataclass(frozen=True)
@@ -74,8 +81,10 @@ class OutageSample:
     def under(self, kind: str, level: int, seed: tuple[int, ...]) -> dict[str, float]:
         """Cost, MCC and recall, by name, once `level` percent of the readings have met one of KINDS."""
         rng = np.random.default_rng(seed)
-        if kind in LOSSES:
-            return self._scores(damage(self.values, MECHANISMS[LOSSES[kind]], level / 100, rng))
+        if kind == "columns":
+            return self._scores(np.where(_dead_in_turn(self.values.shape[1], level / 100, seed), np.nan, self.values))
+        if kind == "cells":
+            return self._scores(damage(self.values, random_cells, level / 100, rng))
         return self._scores(self.falsifier(self.values, level / 100, rng))
 
     def with_fault(self, fault: str, seed: tuple[int, ...]) -> dict[str, float]:
@@ -182,12 +191,18 @@ def outage_curves(model: DecisionModel | LogModel, test: Dataset, workers: Worke
 
 
 def sensor_losses(
-    model: DecisionModel | LogModel, test: Dataset, blocks: list[np.ndarray], workers: Workers, seed: int
+    model: DecisionModel | LogModel,
+    test: Dataset,
+    blocks: list[np.ndarray],
+    reliance: np.ndarray,
+    workers: Workers,
+    seed: int,
 ) -> pd.DataFrame:
     """What losing each sensor, and each block, adds to the test cost; dearest first.
 
     `extra_cost` is counted on blurred decisions, since `counted_cost` moves by whole misses and is mostly ties. Its
     `standard_error` counts independent units. `alarms_moved` is the blurred decisions that change, over the alarms.
+    The model's `reliance` on each sensor is passed on, as a multiple of the mean.
     """
     names = model.schema.names
     rows = _sample(model, test, max(FEWEST_SENSOR_ROWS, SENSOR_CELLS // len(names) ** 2), seed)
@@ -216,5 +231,6 @@ def sensor_losses(
         "counted_cost": counted - counted[0],
         "decisions_changed": (decided != decided[0]) @ rows.weights / rows.weights.sum(),
         "alarms_moved": moved,
+        "reliance": [reliance[columns].sum() * len(names) for columns in lost],
     }
     return pd.DataFrame(table).iloc[1:].sort_values("extra_cost", ascending=False, kind="stable")

@@ -64,6 +64,12 @@ class Objective:
         """What `loss` measures, in words."""
         return "cost per row" if self.given else "1 - MCC"
 
+    @property
+    def fixed_answers(self) -> tuple[int, ...] | None:
+        """Which of flagging none (0) and flagging all (1) the limits allow; None if that is both, or neither."""
+        capped = bool(self.max_alarm_rate and self.max_alarm_rate < 1)
+        return None if capped == bool(self.min_recall) else (0,) if capped else (1,)
+
     def loss(self, table: np.ndarray) -> float:
         """The cost per row of a confusion `table`, or 1 - MCC without costs. Lower is better."""
         return float(self.given.of(table) / table.sum() if self.given else 1 - mcc(table))

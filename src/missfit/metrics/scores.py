@@ -101,10 +101,12 @@ def _with_unseen_cases(outcome: Outcome) -> Outcome:
     return Outcome(np.r_[outcome.codes, codes], proba, outcome.threshold, outcome.costs)
 
 
-def intervals(outcome: Outcome, units: np.ndarray | None, seed: int) -> dict[str, tuple[float, float]]:
+def intervals(
+    outcome: Outcome, units: np.ndarray | None, seed: int, answers: tuple[int, ...] | None = None
+) -> dict[str, tuple[float, float]]:
     """The 95% percentile interval of each figure of `outcome`, by name, from the `resamples` of `units` and `seed`.
 
-    `saving` is what the model gains on the best single answer for all rows.
+    `saving` is what the model gains on the best single answer for all rows, among `answers` if they are given.
 
     A bootstrap never draws a miss from rows that hold none, and would be sure of a recall of 1. So each such case
     joins the draws with an exponential weight, which gives the exact bound on a count of zero, 3.7. With too few
@@ -119,7 +121,7 @@ def intervals(outcome: Outcome, units: np.ndarray | None, seed: int) -> dict[str
         table = confusion(widened.codes, np.full(len(weights), answer), outcome.classes, weights)
         return float(outcome.costs.of(table))
 
-    plain = min(range(outcome.classes), key=lambda answer: cost(answer, observed))
+    plain = min(answers or range(outcome.classes), key=lambda answer: cost(answer, observed))
 
     def figures(weights: np.ndarray) -> dict[str, float]:
         scores = widened.scores(weights)

@@ -15,7 +15,7 @@ REMEDIES = {
     MARKER: "Restore {}. Until then, have the logger write a gap.",
     STUCK: "Repair {}. Until then, blank the frozen readings before scoring: a gap misleads less.",
     RESCALED: "Check the unit of {}, and convert the readings back before scoring.",
-    SHIFTED: "Check the calibration of {}. If it is sound and the change is here to stay, retrain on recent rows.",
+    SHIFTED: "Check the calibration of {}. If it is sound, the machines have changed; if that lasts, retrain.",
     MISSING_SHARE: "Find out why the gaps have changed in {}.",
 }
 CATEGORY_REMEDY = "Check how {} is recorded and spelt. If the change is real and here to stay, retrain on recent rows."

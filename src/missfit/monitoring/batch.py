@@ -39,6 +39,8 @@ class Batch:
     """The model's columns that the file lacks."""
     silent_machines: Mapping[str, int] = field(default_factory=dict)
     """Those whose every number is missing in every row, with their rows."""
+    healthy: Tally | None = None
+    """Over the rows whose label is training's commonest class, if there are any."""
 
     @property
     def too_small(self) -> bool:
@@ -60,6 +62,7 @@ class Observer:
         classes = len(self._model.labels.names)
         width = len(self._model.schema.names)
         self._tally: Tally | None = None
+        self._healthy: Tally | None = None
         self._decided = np.zeros(classes, int)
         self._confusion = np.zeros((classes, classes))
         self._rows_by_machine: Counter[str] = Counter()
@@ -100,6 +103,9 @@ class Observer:
         self._decided += np.bincount(decided, minlength=len(self._decided))
         if codes is not None:
             self._confusion += confusion(codes[codes >= 0], decided[codes >= 0], len(self._decided))
+            if (healthy := codes == self._baseline.confusion.sum(axis=1).argmax()).any():
+                counted = Tally.of(model, values[healthy], self._baseline.edges)
+                self._healthy = self._healthy + counted if self._healthy else counted
         if machines is not None:
             self._count_machines(values, machines)
         self._sample(values, np.full(len(values), None) if machines is None else machines.to_numpy(object))
@@ -121,5 +127,6 @@ class Observer:
             values=values,
             machines=pd.Categorical(machines),
             absent=absent,
+            healthy=self._healthy,
             silent_machines={name: rows for name, rows in named.items() if has_numbers and name not in self._heard},
         )

@@ -12,7 +12,7 @@ from scipy.stats import hypergeom
 
 from missfit.errors import listed
 from missfit.metrics.confusion import table_scores
-from missfit.models.baseline import Baseline
+from missfit.models.baseline import Baseline, Tally
 from missfit.models.decision import DecisionModel
 from missfit.monitoring.batch import Batch
 from missfit.monitoring.diagnosis import DEAD_SENSOR, MISSING_SHARE, Fault
@@ -22,7 +22,7 @@ FALSE_ALARMS = 0.025
 KINDS_OF_CHECK = 7
 CHANCE = FALSE_ALARMS / KINDS_OF_CHECK
 """The risk of a false finding that each kind of check may run."""
-DEAD_MACHINE = "dead machine"
+DEAD_MACHINE, FAILURE_RATE = "dead machine", "failure rate"
 MISSING_SHIFT, VALUE_SHIFT, UNFAMILIAR_RISE = 0.1, 0.15, 0.2
 """The least changes worth a finding, in the shares of gaps, of readings beyond an edge, and of unfamiliar rows."""
 TAIL_ODDS, TAIL_SHIFT = 6, 0.005
@@ -88,9 +88,32 @@ def gap_faults(model: DecisionModel, baseline: Baseline, batch: Batch) -> list[F
     return found
 
 
+def failure_wave(baseline: Baseline, batch: Batch) -> Finding | None:
+    """The finding that the labels of `batch` show far more rows outside the commonest class than `baseline` had."""
+    usual, found = (table.sum(axis=1) for table in (baseline.confusion, batch.confusion))
+    healthy = usual.argmax()
+    counts = usual.sum() - usual[healthy], usual.sum(), found.sum() - found[healthy], found.sum()
+    then, now, odds, real = _Comparison(baseline, batch)(*counts)
+    if not (real and odds >= 2 and now - then >= ERROR_RISE):
+        return None
+    detail = f"{now:.0%} of the labelled rows are outside the commonest class, against {then:.0%} in training"
+    return Finding(FAILURE_RATE, "", detail, 1.0, True)
+
+
 def shifts(model: DecisionModel, baseline: Baseline, batch: Batch) -> dict[int, str]:
-    """By a sensor's place, how its readings in `batch` differ from those of `baseline`, if they do."""
-    old, new = baseline.tally, batch.tally
+    """By a sensor's place, how its readings in `batch` differ from those of `baseline`, if they do.
+
+    Failing machines read differently. So in a wave of failures, a shift must show on the healthy rows too.
+    """
+    found = _shifts(model, baseline, batch, batch.tally)
+    if not found or not failure_wave(baseline, batch):
+        return found
+    on_healthy = _shifts(model, baseline, batch, batch.healthy) if batch.healthy else {}
+    return {at: detail for at, detail in found.items() if at in on_healthy}
+
+
+def _shifts(model: DecisionModel, baseline: Baseline, batch: Batch, new: Tally) -> dict[int, str]:
+    old = baseline.tally
     schema = model.schema
     present = [(side.rows - side.missing)[:, None, None] for side in (old, new)]
     then, now, odds, real = _Comparison(baseline, batch)(old.beyond, present[0], new.beyond, present[1])
@@ -112,7 +135,7 @@ def model_findings(model: DecisionModel, baseline: Baseline, batch: Batch) -> li
     """How `batch` differs from `baseline` in what concerns no one sensor: gap patterns, machines and decisions."""
     compare = _Comparison(baseline, batch)
     old, new = baseline.tally, batch.tally
-    found = []
+    found = list(filter(None, [failure_wave(baseline, batch)]))
     then, now, odds, real = compare(*map(np.array, (old.unfamiliar, old.rows, new.unfamiliar, new.rows)))
     if real and now - then >= UNFAMILIAR_RISE:
         detail = f"{now:.0%} of rows have gaps unlike any common in training, against {then:.0%} there"
@@ -140,4 +163,7 @@ def model_findings(model: DecisionModel, baseline: Baseline, batch: Batch) -> li
 
 def performance(model: DecisionModel, batch: Batch) -> dict[str, float]:
     """The scores of `model` on the labelled rows of `batch`, by name. Empty if there are none."""
-    return table_scores(batch.confusion, model.costs) if batch.confusion.any() else {}
+    if not batch.confusion.any():
+        return {}
+    no_alarm = model.labels.binary and not batch.confusion[:, 1].any()
+    return table_scores(batch.confusion, model.costs) | ({"precision": np.nan} if no_alarm else {})

@@ -1,10 +1,12 @@
 """What a study's accuracies add up to."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from missfit.errors import listed
 from missfit.papers.impute_vs_ignore import HYBRID
 from missfit.treatments import TREATMENTS
 
@@ -26,14 +28,17 @@ def dominance(results: pd.DataFrame) -> pd.DataFrame:
     return wins.pivot_table("wins", ["scenario", "missing_percent"], "treatment", "sum", sort=False).reset_index()
 
 
-def _lead_error(imputing: pd.Series, ignoring: pd.Series, rows: Mapping[str, int]) -> float:
-    """The standard error of the mean difference of two pairs' accuracies, each in percent by table.
+def _sampling_error(accuracy: Any, rows: Any) -> Any:
+    """Of the difference, in points, of two pairs with about this `accuracy` in percent, on a table of so many `rows`.
 
-    On one table of n rows, the two differ on about as many rows as half the worse one's errors, which gives a
-    variance of that share over n. Between several tables, the differences' own spread counts too.
+    They are taken to differ on half as many rows as either gets wrong. The variance is that share over the rows.
     """
-    differing = (1 - np.minimum(imputing, ignoring) / 100) / 2
-    within = 100 * np.sqrt((differing / pd.Series(rows)).sum()) / len(imputing)
+    return 100 * np.sqrt((1 - accuracy / 100) / 2 / rows)
+
+
+def _lead_error(imputing: pd.Series, ignoring: pd.Series, rows: Mapping[str, int]) -> float:
+    """The standard error of the mean difference of two pairs' accuracies by table, or their spread if that is more."""
+    within = np.sqrt((_sampling_error(np.minimum(imputing, ignoring), pd.Series(rows)) ** 2).sum()) / len(imputing)
     return float(max(within, (imputing - ignoring).sem() if len(imputing) >= FEWEST_TABLES else 0))
 
 
@@ -67,17 +72,19 @@ def answers(results: pd.DataFrame, rows: Mapping[str, int]) -> pd.DataFrame:
     return pd.DataFrame(found, columns=columns)
 
 
-def recommendations(results: pd.DataFrame) -> pd.DataFrame:
+def recommendations(results: pd.DataFrame, sizes: Mapping[str, int]) -> pd.DataFrame:
     """The most accurate pair in `results` for each table, scenario and level, and those about as good.
 
-    A pair is about as good if it trails by no more than the best one's repeats vary.
+    A pair is about as good if it trails by no more than the best one's repeats vary, or than chance allows on a table
+    of its size in `sizes`.
     """
     rows = []
     for place, cells in results.groupby(["dataset", "scenario", "missing_percent"], sort=False):
         ranked = cells.sort_values("accuracy", ascending=False, kind="stable")
         best, others = ranked.iloc[0], ranked.iloc[1:]
-        close = others[others["accuracy"] >= best["accuracy"] - best["accuracy_sd"] - TIE]
-        rivals = ", ".join((close["classifier"] + " + " + close["treatment"]).iloc[:MOST_RIVALS])
+        by_chance = STANDARD_ERRORS * _sampling_error(best["accuracy"], sizes[place[0]])
+        close = others[others["accuracy"] >= best["accuracy"] - np.fmax(best["accuracy_sd"], by_chance) - TIE]
+        rivals = listed(close["classifier"] + " + " + close["treatment"], MOST_RIVALS)
         rows.append((*place, best["classifier"], best["treatment"], best["accuracy"], rivals))
     columns = ["dataset", "scenario", "missing_percent", "classifier", "treatment", "accuracy", "about_as_good"]
     return pd.DataFrame(rows, columns=columns)

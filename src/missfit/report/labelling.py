@@ -32,8 +32,7 @@ def labelling(facts: Facts) -> str:
     counts = ", ".join(f"{count:,} '{name}'" for name, count in zip(labels["known"], labels["counts"], strict=True))
     figures = f"the cost is {amount(scores['cost'])}, recall {rate(scores['recall'])} and MCC {rate(scores['mcc'])}"
     found = [f"{labels['rows']:,} of the {facts['rows']:,} rows have a label ({counts}).", f"On those, {figures}."]
-    if labels["rows"] - max(labels["counts"]) < FEW_LABELLED:
-        found.append("That is too few to judge the model by.")
     if labels["unknown"]:
-        found.append(f"{strangers}, which count as no label.")
-    return " ".join(found)
+        return " ".join([f"{strangers}, which count as no label, so the figures may mislead.", *found])
+    few = labels["rows"] - max(labels["counts"]) < FEW_LABELLED
+    return " ".join([*found, "That is too few to judge the model by."] if few else found)

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 from scipy.stats import beta
 
+from missfit.metrics.confusion import Costs
 from missfit.metrics.ranking import Ranking
 from missfit.metrics.scores import Outcome
 from missfit.report.canvas import BLUE, GREY, ORANGE, RED, panel, percent, short
@@ -85,7 +86,8 @@ def _calibration(outcome: Outcome) -> Figure:
 
 
 def _cost(outcome: Outcome) -> Figure:
-    figure, axes = panel("Cost against threshold", "threshold", "cost on the test rows")
+    unit = "errors" if outcome.costs == Costs() else "cost"
+    figure, axes = panel(f"{unit.capitalize()} against threshold", "threshold", f"{unit} on the test rows")
     ranking = outcome.rankings[1]
     costs = outcome.costs
     hits, alarms = ranking.flagged()

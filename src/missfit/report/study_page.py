@@ -19,7 +19,9 @@ def summary(answers: pd.DataFrame) -> str:
     if answers.empty:
         return "There is no answer: that takes a level above 0, a treatment that imputes and one that ignores."
     by_answer = answers.groupby("answer", sort=False)["missing_percent"]
-    return " ".join(f"{_SAID[answer]} {', '.join(map(str, levels))}% lost." for answer, levels in by_answer)
+    return " ".join(
+        f"{_SAID[answer]} {', '.join(f'{level}%' for level in levels)} lost." for answer, levels in by_answer
+    )
 
 
 def study_report(
@@ -27,7 +29,7 @@ def study_report(
 ) -> None:
     """Write the page on a study's `results` to `path`, with the charts in `folders`.
 
-    The `tables` are their `answers`, `wins` and `advice`.
+    The `tables` are their `answers`, `wins` and `advice`, and the tables' `sizes`.
     """
     scenarios = list(results["scenario"].unique())
     answers = tables["answers"]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from missfit.errors import listed
+from missfit.metrics.objective import Objective
 from missfit.metrics.scores import FEWEST_FAILURES, ONE_SENSOR
 from missfit.report.numbers import amount, length, price
 
@@ -34,8 +35,10 @@ def judged(result: Facts) -> Facts:
 
 
 def cheapest_baseline(result: Facts) -> tuple[str, float]:
-    """The name and the cost of the one answer for all rows that costs least in `result`."""
-    name = min(filter(ONE_SENSOR.__ne__, result["baselines"]), key=lambda name: result["baselines"][name]["cost"])
+    """The name and the cost of the one answer for all rows that costs least in `result`, within its limits."""
+    names = [name for name in result["baselines"] if name != ONE_SENSOR]
+    allowed = Objective(**result.get("limits", {})).fixed_answers or range(len(names))
+    name = min((names[at] for at in allowed), key=lambda name: result["baselines"][name]["cost"])
     return name, result["baselines"][name]["cost"]
 
 
@@ -111,18 +114,14 @@ class Headline:
 
 def _saving(result: Facts) -> str:
     plain, plain_cost = cheapest_baseline(result)
-    saved, costs = plain_cost - result["test"]["cost"], result["costs"]
+    saved, costs = amount(plain_cost - result["test"]["cost"]), result["costs"]
     low, high = map(amount, result["intervals"]["saving"])
+    found = f'On the test rows it saves {saved}{"" if costs["given"] else " errors"} against "{plain}"'
+    found += f"; with 95% confidence, the saving is {low} to {high}."
+    found += " A negative saving is a loss." if min(result["intervals"]["saving"]) < 0 else ""
     if costs["given"]:
-        found = f"saves {amount(saved)}" if saved >= 0 else f"costs {amount(-saved)} more"
-        prices = f"A false alarm costs {amount(costs['fp'])}, and a missed failure {amount(costs['fn'])}."
-    else:
-        found = f"makes {amount(abs(saved))} {'fewer' if saved >= 0 else 'more'} errors"
-        prices = "No costs were given, so each error counts as one." if "tp" in result["test"] else ""
-    against = "against" if costs["given"] and saved >= 0 else "than"
-    return (
-        f'On the test rows it {found} {against} "{plain}"; with 95% confidence, the saving is {low} to {high}. {prices}'
-    )
+        return f"{found} A false alarm costs {amount(costs['fp'])}, and a missed failure {amount(costs['fn'])}."
+    return f"{found} No costs were given, so each error counts as one." if "tp" in result["test"] else found
 
 
 def _doubt(profile: Facts, result: Facts) -> str:
@@ -143,7 +142,7 @@ def headline(profile: Facts, result: Facts) -> Headline:
     """The answer to "should we deploy it?", from the table's `profile` and the test's `judged` `result`."""
     if reason := too_few(result):
         return Headline(False, "Not proven: the test is too small", reason)
-    text = _saving(result).strip()
+    text = _saving(result)
     if not (doubt := _doubt(profile, result)):
         return Headline(True, "Worth deploying", text)
     if "one sensor" in doubt:
@@ -178,6 +177,16 @@ def coverage(test: Facts) -> str:
     return f"{test['rows_covered']:.0%} of rows{failures}"
 
 
+def _missed_limits(result: Facts) -> list[str]:
+    limits, table = result.get("limits", {}), result["confusion"]
+    found = []
+    if (least := limits.get("min_recall")) and result["test"]["recall"] < least:
+        found.append(f"On the test rows its recall is {result['test']['recall']:.1%}, under the {least:.1%} asked for.")
+    if (most := limits.get("max_alarm_rate")) and (share := sum(row[1] for row in table) / sum(map(sum, table))) > most:
+        found.append(f"On the test rows its alarm rate is {share:.1%}, over the limit of {most:.1%}.")
+    return found
+
+
 def worries(profile: Facts, result: Facts) -> list[str]:
     """What to watch, in sentences, given the table's `profile` and the test's `result`. Gravest first."""
     test = result["test"]
@@ -187,6 +196,8 @@ def worries(profile: Facts, result: Facts) -> list[str]:
         found.append(f"It scores complete cases only ({coverage(test)}). The others count as not flagged.")
     if reason := too_few(result):
         return [*found, reason]
+    found += _missed_limits(result)
+    unit = "cost" if result["costs"]["given"] else "errors"
     if test["cost"] >= plain_cost and result["costs"]["given"]:
         found.append(f'It costs no less than "{plain}": these sensors may not tell the classes apart.')
     elif test["cost"] >= plain_cost:
@@ -194,14 +205,14 @@ def worries(profile: Facts, result: Facts) -> list[str]:
         found.append(f'It makes no fewer errors than "{plain}". {advice}')
     elif dear := {kind: cost for kind, cost in outage_costs(result).items() if cost > DEAR_OUTAGE * test["cost"]}:
         raised = ", and ".join(f"to {amount(cost)} with {damage(kind)}" for kind, cost in dear.items())
-        found.append(f"An outage raises the cost from {amount(test['cost'])} {raised}.")
+        found.append(f"An outage raises the {unit} from {amount(test['cost'])} {raised}.")
     if test.get("suspect_share", 0) >= OFTEN_SUSPECT:
         found.append(f"In {test['suspect_share']:.0%} of the test rows, a reading was set aside as false.")
     dearest = result["dearest_loss"]
     least = max(DEAR_SENSOR * max(test["cost"], plain_cost / BASELINE_PER_COST), 2 * dearest.get("standard_error", 0))
     if dearest["extra_cost"] > least:
         lost = listed(dearest["lost"].split(", "), NAMED_SENSORS)
-        found.append(f"Losing {lost} would add about {price(dearest['extra_cost'], '')} to the cost.")
+        found.append(f"Losing {lost} would add about {price(dearest['extra_cost'], '')} to the {unit}.")
     if "tp" in test and (failures := test["tp"] + test["fn"]) < FEW_FAILURES:
         found.append(f"The test rows hold only {failures} failures, so one more miss would move every figure.")
     if disagreeing := profile["gaps_disagree"]:

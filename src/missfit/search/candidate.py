@@ -38,7 +38,7 @@ class Candidate:
         """Log one line on how it ended, after a `position` such as 3/20, and with the objective's name."""
         result = f"{self.state} {self.error}".strip()
         if self.state == "complete":
-            result = f"{objective} {self.loss:.4f}, AUC {self.metrics['cv_auc']:.3f}"
+            result = f"{objective} {self.loss:#.4g}, AUC {self.metrics['cv_auc']:.3f}"
         log.info("  %s  %s: %s", position, self.name if self.group else f"{self.name} ({self.config})", result)
 
 

@@ -4,7 +4,8 @@ import contextlib
 import logging
 from collections.abc import Iterator
 
-from missfit.errors import InputError
+from missfit.errors import InputError, plain
+from missfit.tracking.links import version_page
 from missfit.tracking.registry import Registered
 from missfit.tracking.runs import Tracker
 from missfit.tracking.store import require_store
@@ -21,6 +22,9 @@ def _holding(command: str, name: str, experiment: str | None) -> Iterator[Regist
     with tracker.command(command, uploads=False) as run, tracker.turn(run, registered.resource):
         run.name_it(f"{command} {name}")
         yield registered
+        version = registered.aliases()["champion"]
+        run.log(tags={"missfit.model": registered.uri(version)})
+        run.describe({"The champion became": f"[{plain(name)}, version {version}]({version_page(name, version)})"})
 
 
 def promote(name: str, version: str | None = None, experiment: str | None = None) -> int:

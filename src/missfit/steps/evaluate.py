@@ -22,7 +22,7 @@ from missfit.missingness.patterns import blocks
 from missfit.models.decision import DecisionModel
 from missfit.models.log_model import LogModel
 from missfit.models.quality import BLIND, DEGRADED
-from missfit.models.storage import load
+from missfit.models.storage import ModelBundle, load
 from missfit.papers.sorted_missing import reproduce
 from missfit.report import log_figures, outage_figures, paper_figures, result_figures, words
 from missfit.report.canvas import save
@@ -62,7 +62,8 @@ def _operating_points(
         flagged = decide(proba, point["threshold"])
         table = occasions.table(flagged == 1) if occasions else confusion(test.codes, flagged, 2)
         found.append(point | {"alarms": table[:, 1].sum(), "caught": table[1, 1], "cost": float(model.costs.of(table))})
-    return sorted(found, key=lambda point: -point["threshold"])
+    distinct = {point["threshold"]: point for point in reversed(found)}
+    return sorted(distinct.values(), key=lambda point: -point["threshold"])
 
 
 def _results(
@@ -77,12 +78,12 @@ def _results(
         "labels": model.labels.names,
         "threshold": model.threshold if model.labels.binary else None,
         "costs": {"fp": model.costs.false_alarm, "fn": model.costs.miss, "given": step.settings.cost_fp is not None},
-        "limited": bool(step.settings.min_recall or step.settings.max_alarm_rate),
+        "limits": {"min_recall": step.settings.min_recall, "max_alarm_rate": step.settings.max_alarm_rate},
         "one_sensor_rule": None,
         "operating_points": _operating_points(step, model, test, outcome.proba),
         "generated": step.table.generated,
         "test": scores,
-        "intervals": intervals(outcome, test.units, step.settings.seed),
+        "intervals": intervals(outcome, test.units, step.settings.seed, Objective.of(step.settings).fixed_answers),
         "too_few_failures": too_few_failures(test.codes, test.units),
         "baselines": baselines(test.codes, counts, model.costs),
         "complete_cases": None if outcome.scored.all() else outcome.complete_cases(),
@@ -90,10 +91,11 @@ def _results(
     }
 
 
-def _outages(step: Step, model: DecisionModel | LogModel, test: Dataset, results: dict[str, Any]) -> dict[str, Any]:
+def _outages(step: Step, bundle: ModelBundle, test: Dataset, results: dict[str, Any]) -> dict[str, Any]:
+    model = bundle.model
     curves = outage_curves(model, test, step.workers, step.settings.seed)
     together = blocks(np.isnan(step.table.training.select(model.schema.names).values))
-    losses = sensor_losses(model, test, together, step.workers, step.settings.seed)
+    losses = sensor_losses(model, test, together, bundle.baseline.reliance, step.workers, step.settings.seed)
     faults = fault_costs(model, test, step.workers, step.settings.seed)
     write_csv(faults, step.folder / "false_readings.csv")
     write_csv(curves, step.folder / "outage.csv")
@@ -171,7 +173,8 @@ def _events(step: Step, model: LogModel, scored: _Scored) -> dict[str, Any]:
 
 def evaluate(step: Step) -> None:
     """Write evaluation.json, the test rows' predictions, the outage tables and report.html."""
-    model = load(step.earlier["tune"].file("model")).model
+    bundle = load(step.earlier["tune"].file("model"))
+    model = bundle.model
     scored = _scored(model, step.table.split)
     test = scored.test
     outcome = Outcome(test.codes, scored.proba, model.threshold, model.costs)
@@ -190,7 +193,7 @@ def evaluate(step: Step) -> None:
     for name, figure in result_figures.figures(outcome, model.labels.names).items():
         if not (name == "cost" and test.log):  # a log's cost is not that of its rows
             save(figure, step.folder, name)
-    outages = _outages(step, model, scored.to_damage, results)
+    outages = _outages(step, bundle, scored.to_damage, results)
     write_json(
         results | {name: part for name, part in outages.items() if name != "sensor_losses"},
         step.folder / "evaluation.json",

@@ -124,9 +124,11 @@ def _facts(bundle: ModelBundle, batch: Batch, training: Training | None) -> dict
     }
 
 
-def _tie(run: Run, version: ModelVersion | None, file: str) -> None:
-    """Name and tag `run` after the `version` that it checks on `file`, and link the two."""
+def _tie(run: Run, version: ModelVersion | None, facts: dict[str, Any]) -> None:
+    """Name and tag `run` after the `version` that it checked, link the two, and say what its `facts` come to."""
+    file = facts["file"]
     parts = {"Report": f"[report.html]({links.run_page(run, 'artifacts/report.html')})"}
+    parts["Verdict"] = plain(monitor_lines(facts, "")[0])
     if version is None:
         run.name_it(f"monitor {file}")
         run.describe(parts)
@@ -157,7 +159,6 @@ def monitor(model_uri: str, file: str, experiment: str | None = None, out: str |
         version = version_at(tracker.client, model_uri)  # once, since an alias may move
         checked = f"models:/{version.name}/{version.version}" if version else model_uri
         bundle, made_by = load_model_and_run(checked)
-        _tie(run, version, name)
         model, baseline = bundle.model, bundle.baseline
         shown_uri = without_passwords(model_uri)
         extra = model.columns.names if isinstance(model, LogModel) else (model.labels.target, baseline.group)
@@ -168,6 +169,7 @@ def monitor(model_uri: str, file: str, experiment: str | None = None, out: str |
         facts |= _facts(bundle, batch, _training(tracker, made_by)) | _coverage(bundle, stream, batch, unknown)
         if facts["log"]:
             facts["performance"] = _by_event(bundle, stream)
+        _tie(run, version, facts)
         write_json(facts, folder / "monitor.json")
         monitor_report(folder / "report.html", facts, bundle, batch)
         metrics = {key: facts[key] for key in ("rows", "drift", "extra_cost") if facts[key] is not None}

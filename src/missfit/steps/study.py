@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from missfit.data.dataset import Dataset, describe, read_training
@@ -61,6 +62,11 @@ def _read(path: Path, settings: Settings) -> Dataset:
     return data
 
 
+def _sizes(data: Dataset) -> dict[str, float]:
+    """The table's rows, and the accuracy in percent of always answering its commonest class."""
+    return {"rows": len(data.codes), "commonest": 100 * np.bincount(data.codes).max() / len(data.codes)}
+
+
 def _log_table(tracker: Tracker, run: Run, results: pd.DataFrame, mechanism: str, folder: Path) -> None:
     children = Children(tracker, run)
     names = ["dataset", "scenario", "classifier", "treatment"]
@@ -77,7 +83,7 @@ def _log_table(tracker: Tracker, run: Run, results: pd.DataFrame, mechanism: str
 
 
 def _results(tracker: Tracker, command: Run, settings: Settings, files: dict[str, Path], scratch: Path) -> pd.DataFrame:
-    """The accuracies on all `files`, with the number of `rows` of each."""
+    """The accuracies on all `files`, with the `_sizes` of each."""
     deciding = settings.plain(DECIDING)
     command.log_settings(deciding | {"tables": list(files)})
     keys = {name: digest("study", name, file_digest(path), deciding, results_version()) for name, path in files.items()}
@@ -91,7 +97,7 @@ def _results(tracker: Tracker, command: Run, settings: Settings, files: dict[str
     folds = {name: folds_of(name, data, settings) for name, data in tables.items()}
     logging.getLogger("missfit.search").setLevel(logging.WARNING)  # the hybrid searches anew on every fold
     for name, data in tables.items():
-        results[name] = accuracies(name, data, folds[name], settings, Workers.of(settings)).assign(rows=len(data.codes))
+        results[name] = accuracies(name, data, folds[name], settings, Workers.of(settings)).assign(**_sizes(data))
         tags = {KEY: keys[name], KIND: "step", CODE: code_version(), DATA: file_digest(files[name])}
         with tracker.start(f"study {name}", tags, command, earlier[name][1]) as run:
             _log_table(tracker, run, results[name], settings.mechanism, scratch / keys[name])
@@ -109,10 +115,11 @@ def study(pipeline: str | None = None, experiment: str | None = None, **options:
         files = _files(settings, Path(scratch))
         out = OutFolder.prepared(settings.out, ["study"], [pipeline, *files.values()])
         results = _results(tracker, run, settings, files, Path(scratch))
-        answered = answers(results, results.groupby("dataset")["rows"].first().to_dict())
-        results = results.drop(columns="rows")
+        sizes = results.groupby("dataset")[["rows", "commonest"]].first()
+        results = results.drop(columns=sizes.columns)
+        answered = answers(results, sizes["rows"].to_dict())
         wins = dominance(results)
-        advice = recommendations(results)
+        advice = recommendations(results, sizes["rows"].to_dict())
         folder.mkdir()
         for name, table in {
             "results": results,
@@ -124,7 +131,14 @@ def study(pipeline: str | None = None, experiment: str | None = None, **options:
         for name, figure in study_figures.figures(results).items():
             save(figure, folder, name)
         study_report(
-            folder / "report.html", [folder / CHARTS], results, settings, answers=answered, wins=wins, advice=advice
+            folder / "report.html",
+            [folder / CHARTS],
+            results,
+            settings,
+            answers=answered,
+            wins=wins,
+            advice=advice,
+            sizes=sizes,
         )
         shutil.rmtree(folder / CHARTS)
         worst = advice[advice["missing_percent"] == advice["missing_percent"].max()]
@@ -133,7 +147,8 @@ def study(pipeline: str | None = None, experiment: str | None = None, **options:
             log.info("Impute or ignore, %s? %s", scenario, summary(own))
         for row in worst.itertuples():
             case = f"{row.dataset}, {row.scenario}, {row.missing_percent}% lost"
-            log.info("%s: use %s with %s (%.1f%%).", case, row.classifier, row.treatment, row.accuracy)
+            tied = f" About as good: {row.about_as_good}." if row.about_as_good else ""
+            log.info("%s: use %s with %s (%.1f%%).%s", case, row.classifier, row.treatment, row.accuracy, tied)
         log.info(
             "To train such a pair: missfit run --classifiers NAME --treatments NAME --scaling %s", settings.scaling
         )

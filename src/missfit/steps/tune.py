@@ -97,7 +97,7 @@ def tune(step: Step) -> None:
     compared = {"best_single_objective": found.single.nested_loss}
     if found.blend:
         compared["blend_objective"] = found.blend.nested_loss
-        losses = f"blend {found.blend.nested_loss:.4f}, best single trial {found.single.nested_loss:.4f}"
+        losses = f"blend {found.blend.nested_loss:#.4g}, best single trial {found.single.nested_loss:#.4g}"
         step.note(f"Picked without the fold that scores it, {objective} is: {losses}.")
     if found.histories:
         tried = "; ".join(f"{each.kind} {each.log_loss:.4f}" for each in found.histories)
