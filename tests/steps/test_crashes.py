@@ -43,7 +43,7 @@ def assert_like(folder, unbroken):
     pd.testing.assert_frame_equal(
         *(pd.read_csv(each / "out/test_predictions.csv") for each in (folder, unbroken)), check_exact=True
     )
-    assert sorted(run.info.run_name for run in folder.runs("trial")) == sorted(
+    assert sorted(run.info.run_name.removesuffix(" (pruned)") for run in folder.runs("trial")) == sorted(
         f"trial {number}" for number in range(12)
     )
     assert len(folder.runs("grid")) == 8

@@ -56,7 +56,8 @@ def test_only_a_better_model_replaces_the_champion(registry, version, champion, 
         "champion": champion,
     }
     stored = registry.client.get_model_version("m", version)
-    assert reason in stored.tags["missfit.reason"]
+    assert reason in registry.client.get_run(stored.run_id).data.tags["missfit.reason"]
+    assert (reason in stored.tags["missfit.reason"]) == (stored.tags["missfit.verdict"] != "replaced")
     assert "**Result:**" in stored.description
 
 

@@ -101,7 +101,7 @@ def test_raising_trials_adds_trials_to_the_stored_study_and_refits_none(folder, 
     assert fits and not any(config in earlier for config in fits)
     pd.testing.assert_frame_equal(trials(folder), trials(at_once))
     study = optuna.load_study(study_name=None, storage=f"sqlite:///{folder / 'optuna.db'}")
-    runs = {run.info.run_id: run.info.run_name for run in folder.runs("trial")}
+    runs = {run.info.run_id: run.info.run_name.removesuffix(" (pruned)") for run in folder.runs("trial")}
     assert [runs[trial.user_attrs["mlflow_run_id"]] for trial in study.trials] == [f"trial {n}" for n in range(14)]
     assert len(runs) == 14
 

@@ -80,7 +80,7 @@ def test_monitor_takes_an_unknown_label_and_a_batch_without_failures(finished, r
     out = finished.missfit(
         "monitor", finished.model, saved(healthy.assign(state=["pending"] + ["ok"] * 39), tmp_path / "t.csv")
     ).out
-    assert "unlabelled: pending" in out and "recall -" in out
+    assert "does not know (pending;" in out and "recall -" in out
 
 
 @pytest.mark.parametrize("factor, kind", [(np.nan, "dead sensor"), (1000, "rescaled values")])

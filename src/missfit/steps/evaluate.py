@@ -209,7 +209,7 @@ def evaluate(step: Step) -> None:
     run_report(
         step.folder / "report.html",
         [*(each.file(kinds[0]) for each, kinds in kept if kinds), step.folder / CHARTS],
-        source=" and ".join(dict.fromkeys(table.name.removesuffix(", held out") for table in step.table.records)),
+        source=" and ".join(step.table.names),
         cutoffs=step.settings.cutoffs,
         name=str(step.settings.model_name),
         profile=profile,

@@ -18,7 +18,7 @@ from missfit.steps.runner import FILE_SETTINGS, STEPS
 from missfit.steps.table import table_records
 from missfit.tracking.lineage import log_model_figures, log_tables, new_logged_model
 from missfit.tracking.packaging import load_model, log_model
-from missfit.tracking.registry import ANSWERS_EVERY_ROW, VERDICT, Registered
+from missfit.tracking.registry import ANSWERS_EVERY_ROW, REASON, VERDICT, Registered
 from missfit.tracking.runs import setting_params
 
 REFIT = "missfit.refit"
@@ -138,4 +138,4 @@ def register(step: Step) -> None:
         else:
             registered.set_state(version, verdict, ruling.reason)
     step.note(f"Version {version} was {verdict} to champion. {ruling.reason}")
-    step.run.log(tags={"missfit.model": registered.uri(version), VERDICT: verdict})
+    step.run.log(tags={"missfit.model": registered.uri(version), VERDICT: verdict, REASON: ruling.reason})

@@ -82,15 +82,17 @@ class TableLoader:
         return digest(contents or "demo")
 
     @property
+    def names(self) -> list[str]:
+        """Those of the training file or source, and of any test file."""
+        settings = self.settings
+        source = f"{settings.source} (generated)" if self.generated else str(settings.source)
+        return [Path(path).name for path in (settings.train or source, settings.test) if path]
+
+    @property
     def records(self) -> list[TableRecord]:
         """The training rows and the test rows, named after their files, with digests of those and of the split."""
-        settings, split = self.settings, self.split
-        train = (
-            Path(settings.train).name
-            if settings.train
-            else f"{settings.source}{' (generated)' if self.generated else ''}"
-        )
-        names = (train, Path(settings.test).name) if settings.test else (train, f"{train}, held out")
+        split = self.split
+        names = [*self.names, f"{self.names[0]}, held out"][:2]
         sides = zip(names, (split.train, split.test), ("training", "test"), strict=True)
         content = digest(self.digest, split_digest(split))
         return [TableRecord(name, digest(content, context), len(rows), context) for name, rows, context in sides]
