@@ -110,6 +110,7 @@ def test_the_first_screen_has_the_verdict_the_saving_the_prices_and_the_source(p
 def test_a_model_that_is_not_clearly_better_gets_no_green_box(pages, opened, name):
     page = opened(pages / name)
     assert page.inner_text("h1").startswith("Not proven") and page.locator(".fine").count() == 0
+    assert name == "paper" or page.locator("#keep, #spare").count() == 0
 
 
 def test_each_other_threshold_is_what_its_option_gives(pages, opened):

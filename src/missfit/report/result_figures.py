@@ -17,6 +17,8 @@ MOST_CURVES, MOST_COUNTED = 10, 15
 """So many classes get a curve, and up to so many have their counts written in the table of decisions."""
 BAND_EDGES = (0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.9)
 """The probabilities that part the points of the calibration chart."""
+LEGEND_LINE = 0.2
+"""In inches."""
 INTERVAL = (0.025, 0.975)
 LEAST_THRESHOLD = 1e-9
 """Where the log axis of thresholds ends."""
@@ -38,7 +40,7 @@ def _curves(outcome: Outcome, labels: Sequence[str]) -> dict[str, Figure]:
         name = short(labels, 16)[code]
         if hits[-1]:
             roc_axes.plot(*roc_points(ranking), label=f"{name}: AUC {auc:.3f}")
-            label = f"{name}: average precision {precision:.3f}"
+            label = f"{name}: {'average precision' if outcome.classes == 2 else 'mean'} {precision:.3f}"
             recall_axes.step(hits[1:] / hits[-1], hits[1:] / (hits + alarms)[1:], label=label)
             lift_axes.plot(DECILES, ranking.decile_lift(), "o-", ms=4, label=name)
     if outcome.classes == 2:
@@ -49,9 +51,12 @@ def _curves(outcome: Outcome, labels: Sequence[str]) -> dict[str, Figure]:
     lift_axes.axhline(1, color=GREY, lw=0.8, ls=":")
     recall_axes.set(xlim=(-0.02, 1.02), ylim=(0, 1.03))
     percent(roc_axes.xaxis, roc_axes.yaxis, recall_axes.xaxis, recall_axes.yaxis, lift_axes.xaxis)
-    roc_axes.legend(loc="lower right")
-    recall_axes.legend()
-    lift_axes.legend()
+    for figure in (roc, recall, lift):
+        if outcome.classes == 2:
+            figure.axes[0].legend(loc="lower right" if figure is roc else "best")
+        else:  # the curves leave no room
+            figure.set_figheight(figure.get_figheight() + LEGEND_LINE * len(figure.axes[0].lines) / 2)
+            figure.legend(loc="outside lower center", ncols=2, columnspacing=0.8, handlelength=1)
     return {"roc": roc, "precision_recall": recall, "lift": lift}
 
 

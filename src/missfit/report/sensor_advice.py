@@ -19,7 +19,7 @@ FEW_ALARMS = 0.02
 
 @dataclass(frozen=True)
 class SensorAdvice:
-    """Rows of `sensor_losses`, dearest first. Most are usually in neither list."""
+    """Rows of `sensor_losses`, clearest first. Most are usually in neither list."""
 
     vital: list[Facts]
     spare: list[Facts]
@@ -41,4 +41,4 @@ def sensor_advice(losses: Sequence[Facts], cost: float, suspects: Collection[str
         for row in losses
         if row["extra_cost"] + margin * row["standard_error"] <= SLIGHT * cost and row["alarms_moved"] <= FEW_ALARMS
     ]
-    return SensorAdvice(vital, spare)
+    return SensorAdvice(vital, spare[::-1])
