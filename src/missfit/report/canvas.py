@@ -1,6 +1,7 @@
 """The look that all figures share."""
 
 import os
+import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -91,15 +92,9 @@ def short(names: Sequence[str], most: int = 24) -> list[str]:
 
     A leading underscore gets a space, or Matplotlib's legend would hide it.
     """
-    cut = [_cut(name, most, names) for name in names]
+    cut = [re.sub(r"[\x00-\x1f]", " ", _cut(name, most, names)) for name in names]  # SVG cannot hold those
     cut = [f"{each} ({at + 1})" if cut.count(each) > 1 else each for at, each in enumerate(cut)]
     return [f" {name}" if name.startswith("_") else name for name in cut]
-
-
-def say(axes: Any, text: str) -> None:
-    """Write `text` on `axes`, in place of a plot that has nothing to show."""
-    axes.text(0.5, 0.5, text, ha="center", va="center", color=GREY, transform=axes.transAxes)
-    axes.set_axis_off()
 
 
 def _stack(figure: Figure) -> None:

@@ -10,7 +10,7 @@ from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from missfit.missingness.patterns import commonest_patterns
 from missfit.missingness.profile import Profile
-from missfit.report.canvas import BLUE, FULL, GREY, ORANGE, RED, panel, percent, say, short
+from missfit.report.canvas import BLUE, FULL, GREY, ORANGE, RED, panel, percent, short
 
 NAMED = 45
 """Up to so many sensors are named on the axis."""
@@ -49,9 +49,6 @@ def gap_patterns(gaps: np.ndarray, names: Sequence[str]) -> Figure:
     patterns, counts = commonest_patterns(gaps, MOST_PATTERNS)
     columns = np.argsort(-gaps.mean(axis=0), kind="stable")
     columns = columns[patterns[:, columns].any(axis=0)]
-    if not len(columns):
-        say(axes, "The training rows have no gaps.")
-        return figure
     colours = ListedColormap(["#eef1f4", BLUE])
     axes.imshow(patterns[:, columns], aspect="auto", interpolation="nearest", cmap=colours, vmin=0, vmax=1)
     axes.set_yticks(range(len(counts)), [f"{count / len(gaps):.1%}" for count in counts])
