@@ -87,12 +87,12 @@ def _cut(name: str, most: int, others: Sequence[str]) -> str:
     return f"…{name[start:]}" if len(name) - start < most else f"…{name[start : start + most - 2]}…"
 
 
-def short(names: Sequence[str], most: int = 24) -> list[str]:
-    """`names`, cut to about `most` characters so that they stay distinct.
+def short(names: Sequence[str], most: int = 24, among: Sequence[str] = ()) -> list[str]:
+    """`names`, cut to about `most` characters so that they stay distinct, from those `among` others too.
 
     A leading underscore gets a space, or Matplotlib's legend would hide it.
     """
-    cut = [re.sub(r"[\x00-\x1f]", " ", _cut(name, most, names)) for name in names]  # SVG cannot hold those
+    cut = [re.sub(r"[\x00-\x1f]", " ", _cut(name, most, among or names)) for name in names]  # SVG cannot hold those
     cut = [f"{each} ({at + 1})" if cut.count(each) > 1 else each for at, each in enumerate(cut)]
     return [f" {name}" if name.startswith("_") else name for name in cut]
 

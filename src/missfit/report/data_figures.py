@@ -54,7 +54,7 @@ def gap_patterns(gaps: np.ndarray, names: Sequence[str]) -> Figure:
     axes.set_yticks(range(len(counts)), [f"{count / len(gaps):.1%}" for count in counts])
     axes.hlines(np.arange(len(counts)) + 0.5, -0.5, len(columns) - 0.5, color="white", lw=1.5)
     if len(columns) <= NAMED_IN_PATTERNS:
-        axes.set_xticks(range(len(columns)), np.array(short(names, 16))[columns], rotation=90, fontsize=9)
+        axes.set_xticks(range(len(columns)), short([names[at] for at in columns], 16, names), rotation=90, fontsize=9)
     else:
         axes.set_xlabel(f"the {len(columns)} sensors in these patterns, emptiest first")
     axes.grid(False)
