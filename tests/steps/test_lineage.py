@@ -44,7 +44,7 @@ def test_on_a_server_a_version_leads_to_its_metrics_datasets_settings_and_run(ne
         with team.entered():
             example = mlflow.artifacts.load_dict(f"{logged.artifact_location}/input_example.json")
         row = pd.DataFrame(example["data"], columns=example["columns"])
-        assert "pressure" in row and row.merge(table).empty
+        assert "pressure" in row and row.merge(table.astype({"hours": float})).empty
         assert f"{top.info.run_id}/artifacts/report.html" not in (again := team.missfit(*run).out)
         assert re.search(rf"Report: {team.uri}/#/experiments/0/runs/\w+/artifacts/report.html", again)
 

@@ -261,7 +261,7 @@ def test_an_unknown_uri_is_an_input_error(folder, uri):
 def test_damaged_files_are_told_from_files_that_are_gone(folder):
     packed = register(folder, "format-1-complete")
     with folder.entered():
-        for uri in ("models:/boilers/1", "models:/boilers/latest", f"runs:/{folder.run_id}/model", packed.as_uri()):
+        for uri in ("models:/boilers/1", "models:/boilers/latest", f"runs:/{folder.run_id}/boilers", packed.as_uri()):
             assert load_model(uri).model.labels.names == ("ok", "fail")
         archive = packed / "artifacts" / "model" / "model.zip"
         archive.write_bytes(archive.read_bytes()[:500])
