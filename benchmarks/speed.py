@@ -1,14 +1,11 @@
 """missfit beside a plain baseline, for each thing that users wait for.
 
-MISSFIT_DATA=FOLDER python benchmarks/speed.py [search] [reading] [http] [rerun] [help]
+MISSFIT_DATA=FOLDER python benchmarks/speed.py [search] [reading] [rerun] [help]
 """
 
 from __future__ import annotations
 
 import os
-import socket
-import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -22,14 +19,9 @@ import mlflow
 import numpy as np
 import pandas as pd
 import plain_script
-import psutil
-import requests
-from commands import ENVIRONMENT, MISSFIT, data_folder, timed, write_fleet
-from mlflow.models import ModelSignature
-from mlflow.types import ColSpec, Schema
+from commands import MISSFIT, alternating, aps_run, data_folder, timed, write_fleet
 from scipy.stats import chi2_contingency
 from sklearn.metrics import roc_auc_score
-from xgboost import XGBClassifier
 
 from missfit.data.dataset import Dataset, describe, read_training
 from missfit.missingness.profile import profile
@@ -41,20 +33,9 @@ from missfit.search.space import Space
 from missfit.search.workers import Workers
 from missfit.settings import Settings
 from missfit.tracking.candidates import RunCandidateStore
-from missfit.tracking.packaging import load_model
 from missfit.tracking.runs import Tracker
 
 Row = tuple[str, float, float, str]  # the work, the baseline's seconds, ours, the target
-
-
-def alternating(repeats: int, *works: Callable[[], object]) -> list[float]:
-    taken: list[list[float]] = [[] for _ in works]
-    for _ in range(repeats):
-        for own, work in zip(taken, works, strict=True):
-            start = time.perf_counter()
-            work()
-            own.append(time.perf_counter() - start)
-    return [statistics.median(own) for own in taken]
 
 
 def read(path: Path, settings: Settings) -> Dataset:
@@ -86,7 +67,7 @@ def grid_and_trials(name: str, data: Dataset, settings: Settings) -> Row:
     tracker = Tracker(None)
     start = time.perf_counter()
     with tracker.command("benchmark") as run, evaluating(data, settings, Workers(2)) as evaluator:
-        finished = list(evaluator.run(trials, RunCandidateStore(tracker, run, run.id, {})))
+        finished = list(evaluator.run(trials, RunCandidateStore(tracker, run, run.id, {}, "cost")))
     middle, held = time.perf_counter(), evaluator.out_of_fold(finished[:1])
     theirs = plain_script.run(data.values, data.codes, evaluator.validator.folds, [trial.config for trial in trials])
     end, folds = time.perf_counter(), [held.fold == fold for fold in range(5)]
@@ -133,52 +114,8 @@ def reading(folder: Path) -> Iterator[Row]:
     yield "The same, with the split chosen by measurement (the default)", theirs, measured, "2 times faster"
 
 
-def aps_run(folder: Path) -> float:
-    files = ["--train", data_folder() / "aps/train.csv", "--test", data_folder() / "aps/test.csv"]
-    return timed(*MISSFIT, "run", "aps", *files, folder=folder).seconds
-
-
 def rerun(folder: Path) -> Iterator[Row]:
     yield "A second, identical run on the APS subset", aps_run(folder), aps_run(folder), "10 times faster"
-
-
-def serve(uri: str, folder: Path) -> tuple[psutil.Process, str]:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    command = ["mlflow", "models", "serve", "-m", uri, "--port", str(port), "--env-manager", "local"]
-    process = psutil.Popen(command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    for _ in range(300):
-        with socket.socket() as probe:
-            if not probe.connect_ex(("127.0.0.1", port)):
-                break
-        time.sleep(0.2)
-    return process, f"http://127.0.0.1:{port}/invocations"
-
-
-def asking(url: str, bodies: Iterator[str]) -> Callable[[], None]:
-    return lambda: requests.post(url, next(bodies), headers={"Content-Type": "application/json"}).raise_for_status()
-
-
-def http(folder: Path) -> Iterator[Row]:
-    aps_run(folder)
-    model = load_model("models:/aps@champion").model
-    train, test = (pd.read_csv(data_folder() / f"aps/{side}.csv", na_values="na") for side in ("train", "test"))
-    bare = XGBClassifier(n_jobs=1).fit(train[list(model.schema.names)], train["class"] == "pos")
-    doubles = Schema([ColSpec("double", name, required=False) for name in model.schema.names])
-    mlflow.xgboost.save_model(bare, folder / "bare", signature=ModelSignature(doubles), pip_requirements=[])
-    bodies = [
-        f'{{"dataframe_records": {test[at : at + 1].drop(columns="class").to_json(orient="records")}}}'
-        for at in range(200)
-    ]
-    servers = [serve(uri, folder) for uri in (str(folder / "bare"), "models:/aps@champion")]
-    try:
-        theirs, ours = alternating(len(bodies), *(asking(url, iter(bodies)) for _, url in servers))
-    finally:
-        for process, _ in servers:
-            for each in [*process.children(recursive=True), process]:
-                each.kill()
-    yield "One APS row over HTTP", theirs, ours, "at most 1.3 times slower"
 
 
 def show_help(folder: Path) -> Iterator[Row]:
@@ -188,7 +125,7 @@ def show_help(folder: Path) -> Iterator[Row]:
 
 
 def main() -> None:
-    parts = {"search": search, "reading": reading, "rerun": rerun, "http": http, "help": show_help}
+    parts = {"search": search, "reading": reading, "rerun": rerun, "help": show_help}
     os.environ["MISSFIT_DATA"] = str(data_folder())
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)

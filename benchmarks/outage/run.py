@@ -36,7 +36,7 @@ def source_at(commit: str) -> Path:
     folder = CACHE / commit
     if not folder.exists():
         archive = subprocess.run(["git", "archive", commit, "src"], cwd=REPOSITORY, check=True, capture_output=True)
-        folder.mkdir()
+        folder.mkdir(parents=True)
         subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
     return folder / "src"
 

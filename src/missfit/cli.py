@@ -18,6 +18,7 @@ from missfit import __version__
 from missfit.errors import InputError, MissfitError
 from missfit.redaction import redacted_output, remember_passwords, with_escaped_password
 from missfit.settings import ALIASES, FLAG, MONITOR, PREDICT, RUN, STUDY, PredictSettings, RunOptions, Settings
+from missfit.startup import quick_imports
 
 PIPELINE = {"pipeline": "a YAML file of settings, or demo, demo_log, aps, aps_paper or impute_vs_ignore"}
 SCORED = {"model_uri": "such as models:/NAME@champion", "file": "the table"}
@@ -99,12 +100,12 @@ def _parse(arguments: Sequence[str]) -> dict[str, Any]:
 
 
 def _dispatch(command: str, options: dict[str, Any]) -> int:
-    from missfit.tracking.store import explaining_failures
-
+    # Work is spread by tasks. OpenBLAS would start a thread for each core of the host, whatever the container's quota.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     group = COMMANDS[command][0]
-    with explaining_failures():
+    with quick_imports():
         module = importlib.import_module(f"missfit.steps.{group}")
-        return int(module.run(command, **options) if group == RUN else getattr(module, command)(**options))
+    return int(module.run(command, **options) if group == RUN else getattr(module, command)(**options))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -83,3 +83,8 @@ def test_a_time_that_cannot_be_read_is_named_with_its_row(bad):
 def test_a_horizon_of_another_kind_than_the_times_is_refused(horizon, column, words):
     with pytest.raises(InputError, match=words):
         Clock.of(horizon, pd.Series(column, name="t"), Notation())
+
+
+def test_a_year_of_two_digits_may_be_of_the_last_century():
+    last_of_1999, first_of_2000 = DAYS.read(pa.array(["31/12/99", "01/01/00"]), Notation())
+    assert first_of_2000 - last_of_1999 == 86_400

@@ -9,9 +9,11 @@ from missfit.data.splits import make_folds
 from missfit.errors import InputError
 from missfit.models.families import FAMILIES, Family
 from missfit.models.reading_check import Bars
+from missfit.search.candidate import CandidateStore
 from missfit.search.cross_validator import CrossValidator
 from missfit.search.defences import Defences
 from missfit.search.fitting import search
+from missfit.search.grid import grid_cells, run_grid
 from missfit.search.workers import Workers
 from missfit.settings import SearchSettings
 
@@ -85,3 +87,16 @@ def test_a_table_over_the_search_limit_still_gets_true_probabilities():
     data = dataset(boilers(3000))
     model = searched(data, classifiers="logistic,xgboost", trials=3, search_rows=600).model
     assert model.proba(data.values)[:, 1].mean() == pytest.approx(data.codes.mean(), abs=0.02)
+
+
+def test_groups_with_the_same_columns_share_their_fits(monkeypatch):
+    fits = []
+    logistic = FAMILIES["logistic"]
+    counted = replace(logistic, build=lambda **chosen: fits.append(1) or logistic.build(**chosen))
+    monkeypatch.setitem(FAMILIES, "logistic", counted)
+    settings = SearchSettings(classifiers="logistic", folds=3)
+    cells = grid_cells(DATA, {"all": 0.9, "also all": 0.5, "whole": 0.01, "also whole": 0.02}, settings)
+    cells, _ = run_grid(DATA, cells, settings, Workers(), CandidateStore())
+    assert len(fits) == 2 * 3
+    assert cells[0].loss == cells[1].loss != cells[2].loss == cells[3].loss
+    assert [cell.config.cutoff for cell in cells] == [0.9, 0.5, 0.01, 0.02]

@@ -190,3 +190,22 @@ def test_mlflow_run_takes_a_folder_of_exports_and_a_list_of_events(folder):
     with folder.spawn(*command, *(f"-P{each}" for each in parameters)) as process:
         output = process.communicate()[0]
     assert process.returncode == 0 and f"60 machine(s) and {LOG['failure'].sum()} failure(s)" in output, output
+
+
+def test_a_test_file_from_the_training_time_proves_nothing(folder):
+    test = LOG[LOG["date"] > "2025-07"].assign(**{name: LOG[name] + 0.001 for name in LOG.select_dtypes(float)})
+    files = [
+        "--train",
+        saved(LOG[LOG["date"] < "2025-10"], folder / "log.csv"),
+        "--test",
+        saved(test, folder / "t.csv"),
+    ]
+    said = folder.missfit("evaluate", *files, *QUICK).out
+    assert "lie in the time from which their machine is learnt" in said and "Not proven" in said
+
+
+def test_outputs_are_kept_out_of_a_folder_of_exports(folder):
+    (folder / "exports").mkdir()
+    saved(LOG, folder / "exports/log.csv")
+    said = folder.missfit("preprocess", "--train=exports", *QUICK, "--out=exports/results", status=2).err
+    assert "would be read as exports" in said and [path.name for path in (folder / "exports").iterdir()] == ["log.csv"]

@@ -50,3 +50,13 @@ def test_rollback_reads_the_history_of_the_first_release(folder, client, former,
 def test_rollback_does_not_guess_where_that_history_is_open(folder, client):
     as_first_released(client, "1", "123", "4")
     assert "versions 2, 3" in folder.missfit("rollback", "m", status=2).err
+
+
+@pytest.mark.parametrize("length", [100, 4_950, 5_000])
+def test_a_new_state_never_cuts_what_a_user_wrote_on_the_card(folder, client, length):
+    written = "x" * (length - 3) + "end"
+    client.update_model_version("m", "1", written)
+    folder.missfit("promote", "m", "1")
+    card = client.get_model_version("m", "1").description
+    assert card.endswith(written) and len(card) <= 5_000
+    assert card.startswith("**State:** promoted by hand.") == (length < 5_000)

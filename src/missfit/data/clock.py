@@ -75,8 +75,10 @@ def _from_words(texts: pd.Series, day_first: bool) -> np.ndarray:
 
 
 def _with_century(texts: pd.Series) -> pd.Series:
-    """pandas guesses no format for a date with a year of two digits."""
-    return texts.str.replace(r"^(\d\d?[-/. ](?:\d\d?|[A-Za-z]{3})[-/. ])(\d\d)\b", r"\g<1>20\2", regex=True)
+    """pandas guesses no format for a date with a year of two digits. As in POSIX, 69 to 99 are of the 1900s."""
+    day_and_month = r"^(\d\d?[-/. ](?:\d\d?|[A-Za-z]{3})[-/. ])"
+    texts = texts.str.replace(day_and_month + r"(69|[7-9]\d)\b", r"\g<1>19\2", regex=True)
+    return texts.str.replace(day_and_month + r"(\d\d)\b", r"\g<1>20\2", regex=True)
 
 
 def _both_ways(texts: pd.Series, notation: Notation) -> np.ndarray:

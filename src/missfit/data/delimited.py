@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from joblib import cpu_count
 
 from missfit.data import layout
 from missfit.data.cells import USUAL_GAPS, match_names, number_pattern
@@ -150,5 +151,5 @@ class DelimitedSource(Source):
     def batches(self, numeric: Collection[int]) -> Iterator[pa.Table]:
         """A batch for each block of lines. Columns at the places `numeric` may come as numbers; the rest are text."""
         plain = self._plain.intersection(numeric if self.notation.mark == "." else ())
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        with ThreadPoolExecutor(cpu_count()) as pool:
             yield from (map if self.streaming else pool.map)(lambda b: self._batch(b, plain), self._closed_blocks())

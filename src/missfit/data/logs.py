@@ -140,13 +140,6 @@ def _with_test(frame: pd.DataFrame, test: pd.DataFrame, spec: TableSpec) -> Spli
     learnt = rows_to_learn(frame, spec)
     kind = "time, with one horizon between" if spec.roles.by_time else "machine"
     spec.notes.append(f"The folds are split by {kind}. A test row's history is that in the test file.")
-    assert spec.log
-    if spec.roles.by_time:
-        same = spec.machines(test).isin(spec.machines(learnt))  # type: ignore[union-attr]
-        if early := (same & (test[MOMENT] <= learnt[MOMENT].max() + spec.log.clock.horizon)).sum():
-            spec.notes.append(
-                f"A likely leak: {early:,} test row(s) lie in the time from which their machine is learnt."
-            )
     test = test.assign(**{LIFE: test[LIFE] + frame[LIFE].max() + 1})
     return Split(learnt, test, spec, frame[frame[LATE]].reset_index(drop=True))
 

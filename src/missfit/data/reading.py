@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from joblib import cpu_count
 
 from missfit.data import cells
 from missfit.data.cells import Cells, Notation
@@ -73,7 +74,7 @@ def typed(
         count = int(np.count_nonzero(large))
         return (np.where(large, np.nan, values) if count else values), count
 
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+    with ThreadPoolExecutor(cpu_count()) as pool:
         converted = dict(zip(columns, pool.map(convert, columns), strict=True))
     frame = pd.DataFrame({name: values for name, (values, _) in converted.items()}, copy=False)
     return Table(frame, {name: count for name, (_, count) in converted.items() if count})
@@ -103,6 +104,7 @@ def open_source(
 
     The other arguments are those of `Source`. Raises InputError if the file or its header cannot be used.
     """
+    pa.set_cpu_count(min(pa.cpu_count(), cpu_count()))  # Arrow counts the host's cores, and joblib a container's quota
     with naming_damage(readable(path)), unpacked(path) as stream:
         head = stream.read(_SIGNATURE_BYTES).replace(b"\0", b"")
         kind = next((kind for signature, kind in _SIGNATURES.items() if re.match(signature, head)), DelimitedSource)

@@ -1,5 +1,6 @@
 """The columns that a model reads, and the one way in which a DataFrame becomes its matrix."""
 
+import contextlib
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -25,6 +26,7 @@ FEWEST_SURVEYED = 100
 ROWS_AT_ONCE = 512
 """A frame lies column by column and the matrix row by row. This many rows are turned within the processor's cache."""
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d{1,3})?")
+_PLAIN_NUMBERS = ("floating", "integer", "mixed-integer-float", "empty")
 _TRUTHS = {"true": Decimal(1), "false": Decimal(0)}
 
 
@@ -139,7 +141,11 @@ class Schema:
 
     def _numbers(self, frame: pd.DataFrame) -> np.ndarray:
         # Asking for the dtypes would take longer than scoring one row does.
-        if (block := frame.to_numpy()).dtype.kind in "fiub":
+        block = frame.to_numpy()
+        if block.dtype == object and pd.api.types.infer_dtype(block.ravel()) in _PLAIN_NUMBERS:  # JSON with a null
+            with contextlib.suppress(OverflowError):
+                block = np.where(pd.isna(block), np.nan, block).astype(float)
+        if block.dtype.kind in "fiub":
             return cells.without_markers(block, self.notation)
         columns = []
         for name, series in frame.items():

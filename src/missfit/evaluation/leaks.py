@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from missfit.data.copies import originals
 from missfit.data.dataset import Dataset, Split
+from missfit.data.horizon import MOMENT
 from missfit.data.labels import outside_commonest
 from missfit.data.machines import machine_names
 from missfit.data.sampling import SAMPLE_SEED, thin
@@ -188,6 +189,15 @@ def shared_rows(split: Split) -> int:
     failed = outside_commonest(classes)[border:]
     repeats = (first[:border] != np.arange(border)).any()
     return 0 if repeats and not (copied & failed).any() else int(copied.sum())
+
+
+def early_rows(split: Split) -> int:
+    """How many test rows of a log that is split by time lie in the time from which their machine is learnt."""
+    spec = split.spec
+    if not (spec.log and spec.roles.by_time):
+        return 0
+    same = spec.machines(split.test).isin(spec.machines(split.train))  # type: ignore[union-attr]
+    return int((same & (split.test[MOMENT] <= split.train[MOMENT].max() + spec.log.clock.horizon)).sum())
 
 
 def shared_machines(split: Split) -> int:

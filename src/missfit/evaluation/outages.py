@@ -18,6 +18,7 @@ from missfit.metrics.objective import BLUR, blurred_decisions
 from missfit.metrics.scores import decide, log_odds
 from missfit.missingness.damage import damage, random_cells
 from missfit.missingness.faults import FALSE_SHARE, FAULTS, Falsifier
+from missfit.missingness.patterns import sensors_to_try
 from missfit.models.decision import DecisionModel
 from missfit.models.log_model import LogModel
 from missfit.search.workers import Workers
@@ -206,7 +207,7 @@ def sensor_losses(
     """
     names = model.schema.names
     rows = _sample(model, test, max(FEWEST_SENSOR_ROWS, SENSOR_CELLS // len(names) ** 2), seed)
-    lost = [np.arange(0), *np.arange(len(names))[:, None], *blocks]
+    lost = [np.arange(0), *sensors_to_try(reliance), *blocks]
     with workers.sharing(rows) as pool:
         answers = list(pool.map(OutageSample.without, [(columns,) for columns in lost]))
     decided = np.array([decide(proba, model.threshold) for proba in answers])

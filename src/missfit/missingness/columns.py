@@ -14,6 +14,11 @@ def varies(values: np.ndarray) -> np.ndarray:
     return found
 
 
+def missing_shares(values: np.ndarray) -> np.ndarray:
+    """For each column of `values` (rows x columns), the share of rows with a gap."""
+    return np.count_nonzero(np.isnan(values), axis=0) / len(values)
+
+
 def kept_columns(missing: np.ndarray, varying: np.ndarray, cutoff: float | None) -> np.ndarray:
     """The places of the `varying` columns whose `missing` share is below `cutoff`. None keeps all that vary."""
     return np.flatnonzero(varying if cutoff is None else varying & (missing < cutoff))

@@ -18,6 +18,8 @@ WHOLE_WEIGHT = 2**20
 COMMON = 0.005
 """A pattern in under this share of training rows is not familiar: seen again, it is more likely an outage."""
 RARELY = 0.05
+ALL_TRIED_ALONE, FEWEST_TRIED_ALONE, GROUPS = 600, 200, 40
+"""Up to the first width, each sensor is tried alone. Wider, that falls to the second number; the rest form groups."""
 FAMILIAR = 0.02
 """The novelty up to which a row's gaps count as ones that training showed."""
 
@@ -58,6 +60,17 @@ def column_shares(importance: np.ndarray) -> np.ndarray:
     """What each column counts for, mostly by its `importance`. The shares add up to 1."""
     even = np.full(len(importance), 1 / len(importance))
     return EVEN_SHARE * even + (1 - EVEN_SHARE) * importance / importance.sum() if importance.any() else even
+
+
+def sensors_to_try(weights: np.ndarray) -> list[np.ndarray]:
+    """The sensors' places, in sets to be damaged in turn: alone, or in a wide table, those of low `weights` in groups.
+
+    A try scores whole rows, so one for each sensor would take time as the square of the width.
+    """
+    alone = max(FEWEST_TRIED_ALONE, ALL_TRIED_ALONE**2 // len(weights))
+    order = np.argsort(-weights, kind="stable")
+    rest = np.sort(order[alone:])
+    return [*np.sort(order[:alone])[:, None], *(np.array_split(rest, min(GROUPS, len(rest))) if len(rest) else ())]
 
 
 @dataclass(frozen=True)

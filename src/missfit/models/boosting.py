@@ -29,6 +29,12 @@ class Trees:
         sums = self.booster.inplace_predict(values, predict_type="margin", validate_features=False)
         return sums.reshape(len(values), -1).astype(float)
 
+    def contributions(self, values: np.ndarray) -> np.ndarray:
+        """Rows x outputs x columns: by how much the splits on each column move those sums, along each row's paths."""
+        matrix = xgboost.DMatrix(values, nthread=1)
+        with_bias = self.booster.predict(matrix, pred_contribs=True, approx_contribs=True, validate_features=False)
+        return with_bias.reshape(len(values), -1, values.shape[1] + 1)[:, :, :-1]
+
 
 @dataclass(repr=False, eq=False)
 class BoostedTrees(Classifier):

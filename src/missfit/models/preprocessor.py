@@ -7,7 +7,7 @@ import numpy as np
 
 from missfit.data.sampling import sample_rows
 from missfit.errors import InputError
-from missfit.missingness.columns import kept_columns, varies
+from missfit.missingness.columns import kept_columns, missing_shares, varies
 from missfit.missingness.patterns import distinct_patterns
 from missfit.models.config import PreprocessorConfig
 from missfit.models.cross_checks import Contrasts, Residuals
@@ -31,7 +31,7 @@ def _fitted_imputer(name: str, values: np.ndarray, scale: RankScale | StandardSc
 
 def choose_columns(values: np.ndarray, cutoff: float | None) -> np.ndarray:
     """The places of the columns of `values` (rows x sensors) that vary and have a missing share under `cutoff`."""
-    return kept_columns(np.count_nonzero(np.isnan(values), axis=0) / len(values), varies(values), cutoff)
+    return kept_columns(missing_shares(values), varies(values), cutoff)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from missfit.models.decision import DecisionModel
 from missfit.models.habits import Habits
 from missfit.models.log_model import LogModel
 from missfit.monitoring.machines import habits_of
-from missfit.monitoring.reasons import reliance
+from missfit.monitoring.reliance import reliance
 from missfit.search.workers import Workers
 from missfit.treatments.matrix import typical
 

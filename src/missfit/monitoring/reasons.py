@@ -1,4 +1,4 @@
-"""How much a model leans on each sensor, overall and for one row."""
+"""The readings behind one row's answer, in words."""
 
 import functools
 from collections.abc import Callable
@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from missfit.data.sampling import thin
 from missfit.data.schema import Schema
 from missfit.metrics.scores import decide, log_odds
 from missfit.models.baseline import Baseline
@@ -15,38 +14,14 @@ from missfit.models.decision import DecisionModel
 from missfit.models.log_model import LogModel
 from missfit.models.reading_check import Checked
 from missfit.models.tracing import Trace
-from missfit.search.workers import Workers
 
-RELIANCE_CELLS = 6_000_000
 EXPLAINED_SENSORS = 40
-FEWEST_ROWS, MOST_ROWS = 40, 1_000
 LEAST_SUPPORT = 0.01
 """A reading is a reason if it adds more than this to the log-odds of the decision."""
 LEAST_RISK = 0.25
 """In a log, a sensor is a reason from so many log-odds of risk."""
 CLEAR_DRIFT = 0.5
 """In standard deviations of the fleet: from this drift since a machine's start, a reason names it."""
-
-
-def _shuffled_change(shared: tuple[DecisionModel, np.ndarray, np.ndarray], column: int) -> float:
-    model, values, before = shared
-    values = values.copy()
-    values[:, column] = np.random.default_rng(column).permutation(values[:, column])
-    change = np.abs(model.unchecked_proba(values) - before)
-    return float(np.nan_to_num(change).mean())
-
-
-def reliance(model: DecisionModel, values: np.ndarray, codes: np.ndarray, workers: Workers) -> np.ndarray:
-    """Each sensor's share in how far probabilities move when one sensor's readings are shuffled among rows.
-
-    `values` is rows x sensors, and `codes` their classes. The shares add up to 1.
-    """
-    width = values.shape[1]
-    rows = int(np.clip(RELIANCE_CELLS // width**2, FEWEST_ROWS, MOST_ROWS))
-    values = values[thin(codes, rows, np.random.default_rng(0))[0]]
-    with workers.sharing((model, values, model.unchecked_proba(values))) as pool:
-        changes = np.array(list(pool.map(_shuffled_change, [(column,) for column in range(width)])))
-    return changes / changes.sum() if changes.any() else np.full(width, 1 / width)
 
 
 def _reading(schema: Schema, checked: Checked, typical: np.ndarray, row: int, column: int) -> str:

@@ -68,7 +68,7 @@ def run_report(
     by_row, result = result, words.judged(result)
     events = result.get("events")
     losses = result["sensor_losses"]
-    accounted_for = {*profile["invariant"], *(row["lost"] for row in losses)}
+    accounted_for = {*profile["invariant"], *result["sensors"]}
     suspects = words.suspects(profile)
     write_page(
         path,

@@ -127,7 +127,7 @@ def _saving(result: Facts) -> str:
 def _doubt(profile: Facts, result: Facts) -> str:
     """Why the model is not proven; empty if it is."""
     test, rule = result["test"], result["baselines"].get(ONE_SENSOR)
-    if suspects(profile) or profile["shared_rows"]:
+    if suspects(profile) or profile["shared_rows"] or profile.get("early_rows"):
         return "a likely leak flatters it"
     if test["scored"] < test["rows"]:
         return "it leaves rows without an answer"
@@ -166,6 +166,8 @@ def leaks(profile: Facts, result: Facts) -> list[str]:
     if shared := profile["shared_rows"]:
         copies = f"{shared:,} {test_rows} also stand in the training rows"
         found.append(f"A likely leak: {copies}, which flatters the result.")
+    if early := profile.get("early_rows"):
+        found.append(f"A likely leak: {early:,} {test_rows} lie in the time from which their machine is learnt.")
     if shared := profile.get("shared_machines"):
         found.append(f"{shared:,} {test_rows} are of machines in the training rows, so expect less on new machines.")
     return found

@@ -14,6 +14,7 @@ from cachetools import LRUCache, cached
 from missfit.data.dataset import Dataset
 from missfit.data.sampling import sample_rows
 from missfit.data.splits import Fold
+from missfit.missingness.columns import missing_shares, varies
 from missfit.missingness.faults import FALSE_SHARE, Falsifier
 from missfit.models.config import PipelineConfig, PreprocessorConfig
 from missfit.models.cross_checks import SAMPLE, Contrasts, Residuals
@@ -119,6 +120,17 @@ class CrossValidator:
     def _prepared_validation(self, fold: int, config: PreprocessorConfig) -> np.ndarray:
         return self._once(self._preprocessor, fold, config)(self.validation(fold).values)
 
+    def _missing_shares(self, fold: int) -> np.ndarray:
+        values = self._training(fold).values
+        return missing_shares(values)[varies(values)]
+
+    def equivalent(self, config: PipelineConfig, fold: int) -> PipelineConfig:
+        """The pipeline with the highest cutoff that keeps the same columns on this fold. Equal ones share one fit."""
+        if config.cutoff is None:
+            return config
+        shares = self._once(self._missing_shares, fold)
+        return replace(config, cutoff=min(shares[shares >= config.cutoff].tolist(), default=None))
+
     def fit(self, config: PipelineConfig, fold: int, weight: float = 1.0) -> Member:
         """The pipeline, fitted on the fold's training rows, each of which counts for `weight`."""
         preprocessor = self._once(self._preprocessor, fold, config.preprocessing)
@@ -130,7 +142,7 @@ class CrossValidator:
 
     def member(self, config: PipelineConfig, fold: int) -> Member:
         """As `fit`. The latest fits are kept, since those of the winner are asked for again."""
-        return self._kept(self, config, fold)
+        return self._kept(self, self.equivalent(config, fold), fold)
 
     def fit_to_keep(self, config: PipelineConfig, fold_share: float = 1.0) -> Member:
         """The final fit, in compact form, of a pipeline calibrated on folds that learnt from `fold_share` of the rows.
@@ -148,7 +160,8 @@ class CrossValidator:
 
     def log_odds(self, config: PipelineConfig, fold: int) -> np.ndarray:
         """Fit the pipeline on the fold, and return its scores on `validation(fold)`: rows x (classes - 1)."""
-        return self.member(config, fold).log_odds(self._once(self._prepared_validation, fold, config.preprocessing))
+        member = self.member(config, fold)
+        return member.log_odds(self._once(self._prepared_validation, fold, member.config.preprocessing))
 
     def score(self, config: PipelineConfig, fold: int) -> FoldResult:
         """As `log_odds`, but timed, and a failure is a result: one bad pipeline must not end a search."""

@@ -95,10 +95,19 @@ class Evaluator:
 
     def _advance(self, candidates: list[Candidate], folds: range) -> Iterator[Candidate]:
         """Every candidate, in order, after the waiting ones have been scored on these folds too."""
-        tasks = [(each.config, fold) for each in candidates if each.state == "waiting" for fold in folds]
-        results = self._pool.map(CrossValidator.score, tasks)
+        waiting = [(each.config, fold) for each in candidates if each.state == "waiting" for fold in folds]
+        tasks = [(self.validator.equivalent(config, fold), fold) for config, fold in waiting]
+        results = self._pool.map(CrossValidator.score, {repr(task): task for task in tasks}.values())
+        scored: dict[str, FoldResult] = {}
+        keys = map(repr, tasks)
+
+        def result(key: str) -> FoldResult:
+            if key not in scored:
+                scored[key] = next(results)
+            return scored[key]
+
         for each in candidates:
-            yield self._with_results(each, [next(results) for _ in folds]) if each.state == "waiting" else each
+            yield self._with_results(each, [result(next(keys)) for _ in folds]) if each.state == "waiting" else each
         next(results, None)  # lets the pool finish
 
     def _pruned_if(self, hopeless: Hopeless, candidate: Candidate) -> Candidate:

@@ -8,7 +8,7 @@ from missfit.errors import InputError, plain
 from missfit.tracking.links import version_page
 from missfit.tracking.registry import Registered
 from missfit.tracking.runs import Tracker
-from missfit.tracking.store import require_store
+from missfit.tracking.store import explaining_failures, require_store
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +27,7 @@ def _holding(command: str, name: str, experiment: str | None) -> Iterator[Regist
         run.describe({"The champion became": f"[{plain(name)}, version {version}]({version_page(name, version)})"})
 
 
+@explaining_failures()
 def promote(name: str, version: str | None = None, experiment: str | None = None) -> int:
     """Make `version`, or else the challenger, the champion. Returns the exit status."""
     with _holding("promote", name, experiment) as registered:
@@ -38,6 +39,7 @@ def promote(name: str, version: str | None = None, experiment: str | None = None
     return 0
 
 
+@explaining_failures()
 def rollback(name: str, experiment: str | None = None) -> int:
     """Give the alias back to the previous champion. Returns the exit status."""
     with _holding("rollback", name, experiment) as registered:

@@ -214,7 +214,7 @@ def evaluate(step: Step) -> None:
         name=str(step.settings.model_name),
         profile=profile,
         choice=step.earlier["tune"].json("choice.json"),
-        result=results | outages,
+        result=results | outages | {"sensors": model.schema.names},
         notes=step.earlier["preprocess"].json(NOTES) + step.earlier["train"].json(NOTES),
         paper=tables,
     )

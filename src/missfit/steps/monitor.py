@@ -31,13 +31,13 @@ from missfit.settings import FileSettings
 from missfit.steps.context import SETTINGS, Output
 from missfit.steps.log_scoring import LogRows, LogScorer, in_order_or_whole
 from missfit.steps.outputs import OutFolder
-from missfit.steps.predict import open_stream, tell_absent
+from missfit.steps.scoring import open_stream, tell_absent
 from missfit.tracking import links
 from missfit.tracking.lineage import log_as_input
 from missfit.tracking.packaging import load_model_and_run
 from missfit.tracking.registry import ModelVersion, version_at
 from missfit.tracking.runs import Run, Tracker
-from missfit.tracking.store import require_store
+from missfit.tracking.store import explaining_failures, require_store
 
 log = logging.getLogger(__name__)
 DRIFT = 3
@@ -143,6 +143,7 @@ def _tie(run: Run, version: ModelVersion | None, facts: dict[str, Any]) -> None:
         log_as_input(run, source.removeprefix("models:/"))
 
 
+@explaining_failures()
 def monitor(model_uri: str, file: str, experiment: str | None = None, out: str | None = None, **options: Any) -> int:
     """Check `file` for drift against the model at `model_uri`, and log a report, with a copy in the folder `out`.
 

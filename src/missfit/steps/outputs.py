@@ -9,10 +9,13 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from missfit.data.files import atomically
 from missfit.errors import InputError
-from missfit.tracking.runs import Run
+
+if TYPE_CHECKING:
+    from missfit.tracking.runs import Run
 
 log = logging.getLogger(__name__)
 Inputs = Sequence[str | Path | None]
@@ -51,6 +54,11 @@ class OutFolder:
         if not out:
             return cls(None, inputs)
         path = Path(out).absolute()
+        for folder in filter(os.path.isdir, filter(None, inputs)):
+            if path.resolve().is_relative_to(Path(folder).resolve()):
+                raise InputError(
+                    f"Files in {out} would be read as exports of the log {folder}. Give --out another place."
+                )
         try:
             path.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=path).close()

@@ -7,7 +7,7 @@ import numpy as np
 from missfit.data import demo, demo_log
 from missfit.data.files import write_csv, write_json
 from missfit.errors import listed
-from missfit.evaluation.leaks import shared_machines, shared_rows, suspects, telling_columns
+from missfit.evaluation.leaks import early_rows, shared_machines, shared_rows, suspects, telling_columns
 from missfit.missingness.profile import Profile, gap_agreement, profile
 from missfit.promotion.fingerprints import Fingerprints
 from missfit.report import data_figures
@@ -55,6 +55,7 @@ def preprocess(step: Step) -> None:
         "telling_columns": telling,
         "suspects": suspects(train, telling),
         "shared_rows": shared_rows(split) if step.table.files[1] else 0,
+        "early_rows": early_rows(split) if step.table.files[1] else 0,
         "shared_machines": shared_machines(split),
         "split": {"kind": spec.roles.split, "group": spec.roles.group, "time": spec.roles.time},
         "markers": train.schema.markers,

@@ -22,7 +22,7 @@ from missfit.steps.runner import FILE_SETTINGS, RUN_OF, STEPS, run_steps
 from missfit.tracking import links
 from missfit.tracking.registry import Registered
 from missfit.tracking.runs import Run, Tracker
-from missfit.tracking.store import database_file, is_local, tracking_uri
+from missfit.tracking.store import database_file, explaining_failures, is_local, tracking_uri
 from missfit.tracking.studies import storage_url
 
 log = logging.getLogger(__name__)
@@ -99,6 +99,7 @@ def _conclude(outputs: dict[str, Output], name: str, command: Run, folder: Path,
     return [*lines, "Next:", *(f"  {each}" for each in _next_commands(outputs, registered, version, command))]
 
 
+@explaining_failures()
 def run(
     command: str, pipeline: str | None = None, experiment: str | None = None, run_id: str | None = None, **options: Any
 ) -> int:

@@ -8,10 +8,11 @@ from pathlib import Path
 from missfit.data.files import digest, write_json
 from missfit.redaction import without_passwords
 from missfit.settings import DataSettings, EvaluationSettings, GridSettings, RegistrySettings, SearchSettings, Settings
+from missfit.startup import quick_imports
 from missfit.steps.code import code_version, drawing_version, results_version
 from missfit.steps.context import CODE, DATA, NOTES, ROWS, SETTINGS, Output, Step
 from missfit.steps.table import TableLoader
-from missfit.tracking.packaging import has_files
+from missfit.tracking.fetching import has_files
 from missfit.tracking.registry import Registered
 from missfit.tracking.runs import KEY, KIND, Run, Tracker
 
@@ -48,7 +49,9 @@ def _is_whole(name: str, run: Run, settings: Settings) -> bool:
 def _perform(name: str, step: Step) -> None:
     step.run.log(tags=step.tags)
     step.folder.mkdir()
-    getattr(importlib.import_module(f"missfit.steps.{name}"), name)(step)  # imported on use: most are slow to load
+    with quick_imports():
+        module = importlib.import_module(f"missfit.steps.{name}")  # on use: most are slow to load
+    getattr(module, name)(step)
     write_json(step.notes, step.folder / NOTES)
     write_json(step.settings.recorded(), step.folder / SETTINGS)
     step.run.upload(step.folder)

@@ -26,6 +26,7 @@ from missfit.steps.context import CODE, DATA
 from missfit.steps.outputs import OutFolder
 from missfit.tracking.links import report_place
 from missfit.tracking.runs import KEY, KIND, Children, Run, Tracker
+from missfit.tracking.store import explaining_failures
 
 log = logging.getLogger(__name__)
 DECIDING = [name for name in Settings.names(STUDY) if name not in ("data", *PlaceSettings.names())]
@@ -105,6 +106,7 @@ def _results(tracker: Tracker, command: Run, settings: Settings, files: dict[str
     return pd.concat([results[name] for name in files], ignore_index=True)
 
 
+@explaining_failures()
 def study(pipeline: str | None = None, experiment: str | None = None, **options: Any) -> int:
     """Run the study with the settings of `pipeline` and `options`, and write its tables. Returns the exit status."""
     tracker = Tracker(experiment)

@@ -9,34 +9,26 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import mlflow.artifacts
 import mlflow.pyfunc
 import pandas as pd
 import xgboost
-from mlflow.exceptions import MlflowException
 from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, Schema
 from mlflow.types.schema import AnyType
 
-from missfit.errors import InputError, ModelGoneError, ServiceError
 from missfit.models.decision import ANSWERS, DecisionModel
 from missfit.models.families import FAMILIES
 from missfit.models.log_model import LogModel
 from missfit.models.storage import ModelBundle, load
+from missfit.tracking.fetching import STORED, model_folder
 from missfit.tracking.lineage import log_as_output
 from missfit.tracking.runs import Run
-from missfit.tracking.store import reason_of, require_store, tracking_uri
 
 PACKAGE = Path(__file__).parents[1]
 SERVING_PARTS = ("__init__.py", "errors.py", "data", "missingness", "metrics", "treatments", "models")
 LIBRARIES = ("mlflow", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy", "threadpoolctl")
-STORED = Path("artifacts", "model")
-"""Where an MLflow model keeps the folder that `storage.save` wrote."""
 _OWN_IMPORT = re.compile(r"^( *(?:from|import)) missfit\b", re.MULTILINE)
 _RUN_ID = re.compile(r"^run_id: '?(\w+)", re.MULTILINE)
-_UNKNOWN_CODES = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
-_UNKNOWN_WORDS = ("Not a proper", "No versions of model", "Could not find a registered artifact repository")
-"""How MLflow begins the errors about a URI to which it gives no error code."""
 
 
 def signature(model: DecisionModel | LogModel) -> ModelSignature:
@@ -110,30 +102,6 @@ def log_model(
     log_as_output(run, model_id)
 
 
-def has_files(uri: str) -> bool:
-    """Whether the store still holds the files of the model at this URI."""
-    try:
-        return bool(mlflow.artifacts.list_artifacts(uri))
-    except MlflowException as error:
-        if error.error_code not in _UNKNOWN_CODES and not error.message.startswith(_UNKNOWN_WORDS):
-            raise
-        raise InputError(f"The model {uri} cannot be found in {tracking_uri()}: {error.message}") from None
-
-
-def _download(uri: str, folder: str) -> Path:
-    # A failed download does not say whether the files are gone or the store refused. A listing does.
-    try:
-        if has_files(uri):
-            return Path(mlflow.artifacts.download_artifacts(uri, dst_path=folder))
-    except (InputError, MlflowException, ImportError):  # `explaining_failures` has words for the last two
-        raise
-    except Exception as error:  # each artifact store raises its own client's errors
-        raise ServiceError(f"The files of the model {uri} cannot be fetched: {reason_of(error)}") from None
-    if uri.startswith("models:"):
-        raise ModelGoneError(f"The model {uri} is registered in {tracking_uri()}, but its files are gone.")
-    raise InputError(f"The model {uri} cannot be found: there are no files there.")
-
-
 def _opened(folder: Path) -> tuple[ModelBundle, str | None]:
     bundle = load(folder / STORED)
     described = folder / "MLmodel"
@@ -149,14 +117,7 @@ def load_model(uri: str) -> ModelBundle:
 def load_model_and_run(uri: str) -> tuple[ModelBundle, str | None]:
     """The data of the model at a URI or in a folder, and the id of the run that logged it. None of its code is run.
 
-    A registered model whose files are gone is a ModelGoneError. An unknown URI or a damaged file is a plain InputError.
-    A store that is down or refuses is a ServiceError or an MlflowException.
+    It fails as `model_folder` does, and a damaged file is an InputError.
     """
-    if ":/" not in uri:
-        if not Path(uri).is_dir():
-            raise InputError(f"'{uri}' is not a model's folder or URI. A URI looks like models:/NAME@champion.")
-        return _opened(Path(uri))
-    if uri.startswith(("models:", "runs:")):
-        require_store()
     with tempfile.TemporaryDirectory() as scratch:
-        return _opened(_download(uri, scratch))
+        return _opened(model_folder(uri, scratch))

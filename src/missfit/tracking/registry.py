@@ -97,9 +97,11 @@ class Registered:
             return
         self.tag(version, VERDICT, verdict)
         self.tag(version, REASON, reason)
-        state = f"**State:** {verdict}. {plain(without_passwords(reason)[:REASON_ON_CARD])}\n\n"
-        card = state + _STATE.sub("", stored.description or "")
-        self.client.update_model_version(self.name, version, card[:CARD_LENGTH])
+        rest = _STATE.sub("", stored.description or "")
+        told = f"**State:** {verdict}. {plain(without_passwords(reason)[:REASON_ON_CARD])}\n\n"
+        # The registry limits a card's length. It is the state that gives way, never what a user wrote.
+        state = next((each for each in (told, f"**State:** {verdict}.\n\n") if len(each + rest) <= CARD_LENGTH), "")
+        self.client.update_model_version(self.name, version, state + rest)
 
     def tag(self, version: str, name: str, value: str) -> None:
         """Set the tag `name` of `version` to `value`, less any password."""

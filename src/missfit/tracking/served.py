@@ -59,7 +59,8 @@ def pass_columns_whole(names: tuple[str, ...]) -> None:
     def select(pf_input: pd.DataFrame, input_schema: Any, *others: Any, **options: Any) -> pd.DataFrame:
         if not _takes_anything_in(input_schema, names):
             return usual(pf_input, input_schema, *others, **options)
-        return pf_input.loc[:, pf_input.columns.isin(names)].infer_objects()
+        known = pf_input.columns.isin(names)
+        return (pf_input if known.all() else pf_input.loc[:, known]).infer_objects()
 
     # The name is private. An MLflow without it never calls this, and gives the same answers more slowly.
     mlflow.models.utils._enforce_named_col_schema = select

@@ -14,6 +14,8 @@ NEAREST_CELLS = 100_000
 REDUCED_ROWS = 2_000
 REDUCED_COLUMNS = 5
 """The same for `reduced`, of which an outage asks 2 ** columns models."""
+REGRESSION_COLUMNS = 1_000
+"""The same for `regression`, whose time grows as the cube of the width, and whose stored size as the square."""
 
 RIDGE, WIDE_RIDGE, EM_ROUNDS = 0.03, 0.3, 2
 """For regression imputation: wide tables need more shrinking, and a search needs speed."""
@@ -65,6 +67,7 @@ TREATMENTS = {
         RegressionImputer,
         "gets a linear fit on the columns that the row has",
         parameters=lambda rows, columns: {"ridge": RIDGE + WIDE_RIDGE * columns / rows, "max_iter": EM_ROUNDS},
+        searched=lambda rows, columns: columns <= REGRESSION_COLUMNS,
         needs_scaling=True,
         cross_checks="residuals",
     ),
