@@ -27,7 +27,7 @@ from missfit.data.dataset import Dataset, describe, read_training
 from missfit.missingness.profile import profile
 from missfit.models.config import PipelineConfig
 from missfit.search.candidate import Candidate
-from missfit.search.evaluator import evaluating
+from missfit.search.evaluator import cross_validator, evaluating
 from missfit.search.grid import grid_cells
 from missfit.search.space import Space
 from missfit.search.workers import Workers
@@ -66,7 +66,10 @@ def grid_and_trials(name: str, data: Dataset, settings: Settings) -> Row:
     trials = grid_cells(data, settings.cutoffs, settings) + fixed_trials(Space(settings, data))
     tracker = Tracker(None)
     start = time.perf_counter()
-    with tracker.command("benchmark") as run, evaluating(data, settings, Workers(2)) as evaluator:
+    with (
+        tracker.command("benchmark") as run,
+        evaluating(cross_validator(data, settings, Workers(2)), settings, Workers(2)) as evaluator,
+    ):
         finished = list(evaluator.run(trials, RunCandidateStore(tracker, run, run.id, {}, "cost")))
     middle, held = time.perf_counter(), evaluator.out_of_fold(finished[:1])
     theirs = plain_script.run(data.values, data.codes, evaluator.validator.folds, [trial.config for trial in trials])
@@ -82,7 +85,7 @@ def grid_and_trials(name: str, data: Dataset, settings: Settings) -> Row:
 
 def search(folder: Path) -> Iterator[Row]:
     # Both sides do the same work: no damaged copies, no sampling of rows, and the scaling that scikit-learn has.
-    same = {"outage": 0, "scaling": "standard", "search_rows": 10**6}
+    same = {"outage": 0, "scaling": "standard", "search_rows": 10**6, "thin": False}
     tables = {
         "APS subset": (data_folder() / "aps/train.csv", Settings(target="class", **same)),
         "60,000 x 30 generated": (

@@ -35,7 +35,9 @@ def source_at(commit: str) -> Path:
     """A folder with missfit's source as it was at this commit."""
     folder = CACHE / commit
     if not folder.exists():
-        archive = subprocess.run(["git", "archive", commit, "src"], cwd=REPOSITORY, check=True, capture_output=True)
+        archive = subprocess.run(
+            ["git", "archive", commit, "src", "pipelines"], cwd=REPOSITORY, check=True, capture_output=True
+        )
         folder.mkdir(parents=True)
         subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
     return folder / "src"

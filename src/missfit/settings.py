@@ -166,6 +166,7 @@ class GridSettings(Section):
     )
     calibrate: bool = True
     search_rows: Annotated[int, Ge(100)] = 20_000
+    thin: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

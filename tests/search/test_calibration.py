@@ -14,7 +14,7 @@ from missfit.models.config import PipelineConfig
 from missfit.models.decision import DecisionModel
 from missfit.search.calibration import Calibrator
 from missfit.search.candidate import Candidate, CandidateStore
-from missfit.search.evaluator import evaluating
+from missfit.search.evaluator import cross_validator, evaluating
 from missfit.search.out_of_fold import OutOfFold
 from missfit.search.selection import Picker
 from missfit.search.validation import LOST
@@ -83,7 +83,8 @@ def test_without_calibration_scores_stay_raw():
 def test_what_is_validated_is_what_a_model_of_the_same_members_serves_early_exit_included():
     data = dataset(risks(4000))
     configs = [PipelineConfig("xgboost", "native", scaling="none"), PipelineConfig("logistic", "mean")]
-    with evaluating(data, SearchSettings(cost_fp=1, cost_fn=10, folds=3), Workers()) as evaluator:
+    settings = SearchSettings(cost_fp=1, cost_fn=10, folds=3)
+    with evaluating(cross_validator(data, settings, Workers()), settings, Workers()) as evaluator:
         trials = list(evaluator.run([Candidate(each.classifier, each) for each in configs], CandidateStore()))
     calibration, validator = Picker(evaluator).together(trials).calibration, evaluator.validator
     rows = evaluator.out_of_fold(trials)

@@ -12,8 +12,10 @@ from missfit.models.reading_check import Bars
 from missfit.search.candidate import CandidateStore
 from missfit.search.cross_validator import CrossValidator
 from missfit.search.defences import Defences
+from missfit.search.evaluator import cross_validator
 from missfit.search.fitting import search
 from missfit.search.grid import grid_cells, run_grid
+from missfit.search.selection import winner_of
 from missfit.search.workers import Workers
 from missfit.settings import SearchSettings
 
@@ -65,7 +67,11 @@ def test_a_folds_check_learns_nothing_from_the_rows_that_it_holds_out():
 def test_hopeless_trials_are_pruned_and_the_blend_wins_only_if_it_is_better():
     found = searched(classifiers="logistic,knn", treatments="mean,regression", trials=20)
     assert {trial.state for trial in found.trials} == {"complete", "pruned"}
-    assert found.winner.nested_loss == min(found.blend.nested_loss, found.single.nested_loss)
+    assert found.winner is winner_of(found.single, found.blend)
+    single = replace(found.single, nested_loss=1.0, nested_log_loss=1.0)
+    for loss, log_loss, wins in ((0.9, 1.1, True), (1.1, 0.9, True), (1.0, 1.0, False), (1.1, 1.1, False)):
+        blend = replace(found.blend, nested_loss=loss, nested_log_loss=log_loss)
+        assert winner_of(single, blend) is (blend if wins else single)
 
 
 def test_a_failing_trial_is_recorded_and_the_search_goes_on(monkeypatch):
@@ -96,7 +102,7 @@ def test_groups_with_the_same_columns_share_their_fits(monkeypatch):
     monkeypatch.setitem(FAMILIES, "logistic", counted)
     settings = SearchSettings(classifiers="logistic", folds=3)
     cells = grid_cells(DATA, {"all": 0.9, "also all": 0.5, "whole": 0.01, "also whole": 0.02}, settings)
-    cells, _ = run_grid(DATA, cells, settings, Workers(), CandidateStore())
+    cells = run_grid(cross_validator(DATA, settings, Workers()), cells, settings, Workers(), CandidateStore())
     assert len(fits) == 2 * 3
     assert cells[0].loss == cells[1].loss != cells[2].loss == cells[3].loss
     assert [cell.config.cutoff for cell in cells] == [0.9, 0.5, 0.01, 0.02]

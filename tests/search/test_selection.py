@@ -9,7 +9,7 @@ from missfit.errors import InputError
 from missfit.models.config import PipelineConfig
 from missfit.models.families import FAMILIES
 from missfit.search.candidate import Candidate, CandidateStore
-from missfit.search.evaluator import evaluating
+from missfit.search.evaluator import cross_validator, evaluating
 from missfit.search.fitting import search
 from missfit.search.selection import Picker, finalists
 from missfit.search.workers import Workers
@@ -18,7 +18,8 @@ from missfit.settings import SearchSettings
 
 @pytest.fixture
 def evaluator():
-    with evaluating(dataset(boilers(400)), SearchSettings(), Workers()) as found:
+    validator = cross_validator(dataset(boilers(400)), SearchSettings(), Workers())
+    with evaluating(validator, SearchSettings(), Workers()) as found:
         configs = [PipelineConfig(name, "mean") for name in ("logistic", "svm", "xgboost", "extra_trees")]
         found.trials = list(found.run([Candidate(config.classifier, config) for config in configs], CandidateStore()))
     return found

@@ -1,10 +1,12 @@
 """A small boosted model, scored under two splits to see whether one of them flatters."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
+from joblib import cpu_count
 
 from missfit.data.splits import Fold
 
@@ -34,10 +36,15 @@ def out_of_fold(values: np.ndarray, failed: np.ndarray, folds: list[Fold]) -> np
     import xgboost
 
     parameters = PARAMETERS | {"colsample_bytree": min(1.0, COLUMNS_A_TREE / values.shape[1])}
-    scores = np.zeros(len(failed))
-    for fit, held in folds:
+
+    def scored(fit: np.ndarray, held: np.ndarray) -> np.ndarray:
         matrix = xgboost.QuantileDMatrix(values[fit], failed[fit], max_bin=BINS, nthread=1)
-        scores[held] = xgboost.train(parameters, matrix, TREES).inplace_predict(values[held])
+        return xgboost.train(parameters, matrix, TREES).inplace_predict(values[held])
+
+    scores = np.zeros(len(failed))
+    with ThreadPoolExecutor(cpu_count()) as pool:
+        for (_, held), own in zip(folds, pool.map(lambda fold: scored(*fold), folds), strict=True):
+            scores[held] = own
     return scores
 
 

@@ -3,6 +3,8 @@
 import numpy as np
 
 SAMPLE_SEED = 0
+LEAST_RISK = 1e-4
+"""No row counts as safer than this, so that none stands for very many."""
 
 
 def sample_rows(count: int, most: int) -> np.ndarray | slice:
@@ -29,3 +31,28 @@ def thin(codes: np.ndarray, most: int, rng: np.random.Generator) -> tuple[np.nda
     kept = np.minimum(counts, max(cap, 1))
     rows = np.sort(np.concatenate([rng.permutation(np.flatnonzero(codes == c))[:n] for c, n in enumerate(kept)]))
     return rows, (counts / np.maximum(kept, 1))[codes[rows]]
+
+
+def thin_by_risk(
+    spared: np.ndarray, risks: np.ndarray, most: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `thin`: the rows under the mask `spared`, which are fewer than `most`, and others up to about `most` in all.
+
+    Another row's chance goes as the root of its entry in `risks`, a probability of failure. Rows that look plainly
+    healthy tell little, so a few of them can stand for the rest.
+    """
+    if len(spared) <= most:
+        return np.arange(len(spared)), np.ones(len(spared))
+    others = np.flatnonzero(~spared)
+    sizes = np.sqrt(np.fmax(risks[others], LEAST_RISK))
+    # With the k largest certain, the others' chances are a factor times their size. The right k gives the largest.
+    descending = np.sort(sizes)[::-1]
+    wanted = most - np.count_nonzero(spared)
+    factor = ((wanted - np.arange(len(others))) / descending[::-1].cumsum()[::-1]).max()
+    chances = np.ones(len(spared))
+    chances[others] = np.minimum(factor * sizes, 1)
+    # Even steps through the rows in order of chance give each level of risk its due, which free draws would not.
+    order = np.lexsort([rng.random(len(chances)), chances])
+    steps = np.floor(rng.random() + np.r_[0, chances[order].cumsum()])
+    rows = np.union1d(order[np.diff(steps) > 0], np.flatnonzero(chances == 1))
+    return rows, 1 / chances[rows]

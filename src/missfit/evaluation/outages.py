@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from missfit.data.dataset import Dataset
-from missfit.data.sampling import thin
+from missfit.data.sampling import thin, thin_by_risk
 from missfit.data.timeline import Timeline
 from missfit.errors import listed
 from missfit.metrics.alarms import Occasions
@@ -28,9 +28,13 @@ KINDS = ("cells", "columns", "false")
 """Of damage: lost cells, dead sensors and false readings."""
 CURVE_CELLS, FEWEST_CURVE_ROWS = 1_100_000, 2_000
 """About so many cells are scored for a point of a curve, in a sample that may have at least so many rows."""
-SENSOR_CELLS, FEWEST_SENSOR_ROWS = 50_000_000, 200
-"""The same for the losses of all sensors together."""
+CELLS_SAVED = 3
+"""A table's sample can be so many times smaller than a log's, which has whole lives and cannot go by a row's risk."""
+SENSOR_CELLS, FEWEST_SENSOR_ROWS = 20_000_000, 200
+"""About so many are scored for the losses of all sensors together."""
 FEWEST_MASKS, MOST_MASKS = 2, 8
+MOST_SCREENED, SPARED_SHARE = 100_000, 0.7
+"""Up to so many test rows are sampled by their risk, if failures and alarms fill at most this share of the sample."""
 MOST_LISTED = 1_000
 FEWEST_LIVES = 4
 """A sample of a log has at least so many lives that fail, and so many that do not."""
@@ -144,13 +148,24 @@ class LogSample(OutageSample):
         return np.eye(2)[[self.occasions.decided(self._flagged(proba, shift)) for shift in shifts]].mean(axis=0)
 
 
+def _sampled_rows(model: Any, test: Dataset, most: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """As `thin`. If they are few, all failures and alarms stay, so that the undamaged cost is that of the test."""
+    if len(test.codes) <= most or len(test.codes) > MOST_SCREENED or not model.labels.binary:
+        return thin(test.codes, most, rng)
+    proba = model.proba(test.values)
+    spared = (test.codes == 1) | (decide(proba, model.threshold) == 1)
+    if spared.sum() > SPARED_SHARE * most:
+        return thin(test.codes, most, rng)
+    return thin_by_risk(spared, proba[:, 1], most, rng)
+
+
 def _sample(model: DecisionModel | LogModel, test: Dataset, most: int, seed: int) -> OutageSample:
     """`model` with about `most` rows of `test`, among which the failures are spared."""
     rng = np.random.default_rng(seed)
     falsifier = Falsifier.of(test.values, ~model.schema.categorical)
     units = np.arange(len(test.codes)) if test.units is None else test.units
     if test.lives is None:
-        rows, weights = thin(test.codes, most, rng)
+        rows, weights = _sampled_rows(model, test, most, rng)
         return OutageSample(model, test.values[rows], test.codes[rows], weights, units[rows], falsifier)
     stands_for = test.lives.sample(most, FEWEST_LIVES, rng)
     rows = stands_for > 0
@@ -163,8 +178,9 @@ def _sample(model: DecisionModel | LogModel, test: Dataset, most: int, seed: int
 
 def _curve_sample(model: DecisionModel | LogModel, test: Dataset, seed: int) -> tuple[OutageSample, int]:
     """The rows for a point of a curve, and how many masks they get."""
-    rows = _sample(model, test, max(FEWEST_CURVE_ROWS, CURVE_CELLS // test.values.shape[1]), seed)
-    return rows, int(np.clip(CURVE_CELLS // rows.values.size, FEWEST_MASKS, MOST_MASKS))
+    cells = CURVE_CELLS if test.lives else CURVE_CELLS // CELLS_SAVED
+    rows = _sample(model, test, max(FEWEST_CURVE_ROWS, cells // test.values.shape[1]), seed)
+    return rows, int(np.clip(cells // rows.values.size, FEWEST_MASKS, MOST_MASKS))
 
 
 def fault_costs(model: DecisionModel | LogModel, test: Dataset, workers: Workers, seed: int) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from missfit.models.decision import DecisionModel
 from missfit.models.habits import Habits
 
 LEVELS = (0.001, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 0.999)
+BANDS = len(LEVELS) + 2
 ROWS_A_PART = 20_000
 """Novelty is measured on about so many rows at once, to bound the memory."""
 
@@ -56,6 +57,11 @@ def value_edges(values: np.ndarray, categorical: np.ndarray) -> np.ndarray:
     return edges
 
 
+def bands(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """For each of `values` (rows x sensors), how many of its sensor's `edges` it is over; for a gap, the last band."""
+    return np.where(np.isnan(values), BANDS - 1, (values[:, :, None] > edges).sum(axis=2, dtype=np.uint8))
+
+
 @dataclass(frozen=True)
 class Baseline:
     """The training rows' `tally` at `edges`, and for each sensor its `typical` reading and the model's `reliance`."""
@@ -76,6 +82,8 @@ class Baseline:
     """For each sensor, what its death adds to the cost, over the cost that the model then expects."""
     counters: np.ndarray | None = None
     """Whether each sensor is a running total, of which higher readings are no drift."""
+    supports: np.ndarray | None = None
+    """Classes x the sensors that may be reasons x bands: how much a reading there usually supports that decision."""
 
     def rows_per_draw(self, rows_a_group: float) -> float:
         """How many rows tell as much as one independent row: the design effect, 1 + (rows_a_group - 1) x likeness."""

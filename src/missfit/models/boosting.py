@@ -10,6 +10,10 @@ from scipy.special import softmax
 from missfit.treatments.base import Classifier
 from missfit.treatments.matrix import Rows
 
+BINS_IN_ALL, MOST_BINS = 4_096, 256
+"""A tree's time goes by its bins over all columns. A narrow table gets its share of so many, for sharp class edges."""
+TINY = 1e-300
+
 
 class Trees:
     """An XGBoost model that is saved in XGBoost's own stable format, and predicts on the calling thread."""
@@ -29,16 +33,13 @@ class Trees:
         sums = self.booster.inplace_predict(values, predict_type="margin", validate_features=False)
         return sums.reshape(len(values), -1).astype(float)
 
-    def contributions(self, values: np.ndarray) -> np.ndarray:
-        """Rows x outputs x columns: by how much the splits on each column move those sums, along each row's paths."""
-        matrix = xgboost.DMatrix(values, nthread=1)
-        with_bias = self.booster.predict(matrix, pred_contribs=True, approx_contribs=True, validate_features=False)
-        return with_bias.reshape(len(values), -1, values.shape[1] + 1)[:, :, :-1]
-
 
 @dataclass(repr=False, eq=False)
 class BoostedTrees(Classifier):
-    """XGBoost. Each tree sees `row_share` of the rows, and `column_share` of the columns or `least_columns`."""
+    """XGBoost. Each tree sees `row_share` of the rows, and `column_share` of the columns or `least_columns`.
+
+    A column has at least so many `bins`.
+    """
 
     trees: int = 150
     learning_rate: float = 0.1
@@ -61,14 +62,19 @@ class BoostedTrees(Classifier):
             "subsample": self.row_share,
             "min_child_weight": self.min_child_weight,
             "reg_lambda": self.l2,
-            "max_bin": self.bins,
+            "max_bin": int(np.clip(BINS_IN_ALL // width, self.bins, MOST_BINS)),
             "seed": self.seed,
             "nthread": 1,
         }
 
     def _fit(self, rows: Rows) -> None:
         options = self.options(rows.classes, rows.values.shape[1])
-        matrix = xgboost.QuantileDMatrix(rows.values, rows.codes, weight=rows.weights, max_bin=self.bins, nthread=1)
+        # Each class has an equal say in where the bins are cut, so that they are fine where the failures lie.
+        weights = np.ones(len(rows.codes)) if rows.weights is None else rows.weights
+        balanced = weights * len(weights) / rows.counts.clip(TINY)[rows.codes]
+        bins = options["max_bin"]
+        matrix = xgboost.QuantileDMatrix(rows.values, rows.codes, weight=balanced, max_bin=bins, nthread=1)
+        matrix.set_weight(weights)
         self.trees_ = Trees(bytes(xgboost.train(options, matrix, self.trees).save_raw("ubj")))
 
     def _predict_proba(self, values: np.ndarray) -> np.ndarray:

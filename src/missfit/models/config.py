@@ -16,6 +16,8 @@ class PreprocessorConfig:
     cutoff: float | None
     scaling: str
     imputer: str | None
+    marks_all: bool = False
+    """Whether every column gets a gap indicator, and not just those with gaps in the rows: masked copies lose any."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class PipelineConfig:
     def preprocessing(self) -> PreprocessorConfig:
         """The choices that come before the classifier."""
         imputer = self.treatment if TREATMENTS[self.treatment].fills else None
-        return PreprocessorConfig(self.cutoff, self.scaling, imputer)
+        return PreprocessorConfig(self.cutoff, self.scaling, imputer, self.masked and self.indicators)
 
     @property
     def parts_with_rows(self) -> list[str]:

@@ -11,8 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from missfit.data.sampling import sample_rows
+
 PARTNERS, MOST_PAIRS = 3, 192
 """Each sensor is paired with so many others, up to so many pairs in all."""
+MOST_COMPARED = 1_000
+"""A wider table gives a sample of its columns, as each is compared with all the others."""
 SAMPLE = 4_000
 SHRINKAGE = 0.1
 """Added to the divisor of a correlation, so that a pair with few rows in common ranks low."""
@@ -30,7 +34,8 @@ class Contrasts:
     @classmethod
     def of(cls, values: np.ndarray) -> Contrasts:
         """The pairs of columns of `values` (rows x numbers) whose ranks agree best."""
-        ranks = pd.DataFrame(values).rank(pct=True).to_numpy() - 0.5
+        compared = np.arange(values.shape[1])[sample_rows(values.shape[1], MOST_COMPARED)]
+        ranks = pd.DataFrame(values[:, compared]).rank(pct=True).to_numpy() - 0.5
         present = (~np.isnan(ranks)).astype(float)
         ranks = np.nan_to_num(ranks)
         # Each pair is measured on the rows that have both, and shrunk where those are few.
@@ -43,7 +48,7 @@ class Contrasts:
             for column in np.argsort(-likeness[columns, partners], kind="stable"):
                 pairs[min(column, partners[column]), max(column, partners[column])] = None
         first, second = np.array(list(pairs)[:MOST_PAIRS], int).reshape(-1, 2).T
-        return cls(first.copy(), second.copy())
+        return cls(compared[first], compared[second])
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """Rows x pairs: the contrasts in `values`, whose first columns are the numbers."""

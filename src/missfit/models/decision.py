@@ -142,8 +142,14 @@ class DecisionModel:
 
     def _answer_columns(self, values: np.ndarray) -> tuple[np.ndarray, ...]:
         checked = self.checked(values)
+        return self._columns_of(values, checked, self._of_checked(checked))
+
+    def answers_of(self, values: np.ndarray, checked: Checked, proba: np.ndarray) -> pd.DataFrame:
+        """As `answers`, for `values` that have been `checked`, and given `proba` by `of_checked`."""
+        return pd.DataFrame(dict(zip(ANSWERS, self._columns_of(values, checked, proba), strict=True)))
+
+    def _columns_of(self, values: np.ndarray, checked: Checked, proba: np.ndarray) -> tuple[np.ndarray, ...]:
         suspected = np.flatnonzero(checked.suspect.any(axis=1))
-        proba = self._of_checked(checked)
         decided = decide(proba, self.threshold)
         changed = np.zeros(len(values), bool)
         changed[suspected] = (

@@ -11,6 +11,7 @@ from missfit.models.c45 import C45
 from missfit.models.forest import Forest
 from missfit.models.logistic import Logistic
 from missfit.models.neighbours import NeighbourVote, OneNearest
+from missfit.models.network import Network
 from missfit.models.svm import SupportVectors
 from missfit.treatments.base import Classifier
 
@@ -55,6 +56,10 @@ class Family:
     """A slow one joins a blend, or trains on masked copies, only on small tables."""
     is_linear: bool = False
     """Whether it is a weighted sum, of columns or of a kernel's features, whose size a penalty sets."""
+    takes_weights: bool = False
+    """Whether it may learn from a weighted sample in place of a large table's many plainly healthy rows."""
+    masked_plenty: int = 1
+    """It gets this many times the usual masked copies. With over 1, they together weigh what their source rows do."""
     holds_rows: bool = False
     """Whether the fitted classifier contains whole training rows."""
     libraries: tuple[str, ...] = ()
@@ -72,6 +77,7 @@ FAMILIES = {
         {"c": Range(0.1, 0.001, 10.0)},
         most_rows=200_000,
         is_linear=True,
+        takes_weights=True,
     ),
     "svm": Family(
         lambda **chosen: SupportVectors(drawn_landmarks=True, **chosen),
@@ -82,6 +88,7 @@ FAMILIES = {
         },
         most_rows=50_000,
         is_linear=True,
+        takes_weights=True,
     ),
     "knn": Family(
         lambda seed, k, sharpness: NeighbourVote(k, sharpness),
@@ -103,6 +110,7 @@ FAMILIES = {
         },
         takes_gaps=True,
         needs_scaling=False,
+        takes_weights=True,
     ),
     "random_forest": Family(
         Forest,
@@ -111,6 +119,7 @@ FAMILIES = {
         needs_scaling=False,
         most_rows=50_000,
         slow_to_fit=True,
+        takes_weights=True,
     ),
     "extra_trees": Family(
         lambda **chosen: Forest(extra=True, **chosen),
@@ -118,6 +127,15 @@ FAMILIES = {
         most_rows=50_000,
         in_grid=False,
         slow_to_fit=True,
+        takes_weights=True,
+    ),
+    "network": Family(
+        Network,
+        {"units": Range(64, 16, 128), "l2": Range(2.0, 0.3, 20.0)},
+        most_rows=200_000,
+        in_grid=False,
+        takes_weights=True,
+        masked_plenty=2,
     ),
     "c45": Family(
         lambda seed: C45(), takes_gaps=True, needs_scaling=False, in_grid=False, in_search=False, libraries=("numba",)

@@ -39,6 +39,7 @@ from missfit.models.log_model import History, LogModel
 from missfit.models.logistic import Logistic
 from missfit.models.member import Member
 from missfit.models.neighbours import NeighbourVote, OneNearest
+from missfit.models.network import Network
 from missfit.models.preprocessor import Preprocessor
 from missfit.models.ranges import Ranges
 from missfit.models.reading_check import Bars, ReadingCheck
@@ -90,6 +91,7 @@ KINDS: dict[str, type] = {
     "linear": Linear,
     "logistic": Logistic,
     "svm": SupportVectors,
+    "network": Network,
     "knn": NeighbourVote,
     "1nn": OneNearest,
     "xgboost": BoostedTrees,

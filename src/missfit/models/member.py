@@ -70,12 +70,8 @@ class Member:
             classifier = treatment.estimator(classifier)
         return cls(config, preprocessor, checks, fitted(classifier, rows), shift_to(counts, rows))
 
-    def inputs(self, prepared: np.ndarray) -> np.ndarray:
-        """What the classifier sees of the `prepared` rows: their columns, any gap indicators, and any cross-checks."""
-        return _inputs(self.config, self.preprocessor, self.checks, prepared)
-
     def log_odds(self, prepared: np.ndarray) -> np.ndarray:
         """Rows x (classes - 1) for prepared rows: each class's log-odds against the first, at the table's shares."""
-        proba = self.classifier.predict_proba(self.inputs(prepared))
+        proba = self.classifier.predict_proba(_inputs(self.config, self.preprocessor, self.checks, prepared))
         logs = np.log(np.maximum(proba, self.floor))
         return logs[:, 1:] - logs[:, :1] + self.shift

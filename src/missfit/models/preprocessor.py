@@ -29,6 +29,12 @@ def _fitted_imputer(name: str, values: np.ndarray, scale: RankScale | StandardSc
     return imputer.fit(scale(values) if scale else values)
 
 
+def _one_of_each_block(gaps: np.ndarray) -> np.ndarray:
+    """Of the columns that have any of `gaps` (rows x columns), the place of the first of each set with the same."""
+    first = np.unique(distinct_patterns(gaps.T)[1], return_index=True)[1]
+    return np.sort(first[gaps[:, first].any(axis=0)])
+
+
 def choose_columns(values: np.ndarray, cutoff: float | None) -> np.ndarray:
     """The places of the columns of `values` (rows x sensors) that vary and have a missing share under `cutoff`."""
     return kept_columns(missing_shares(values), varies(values), cutoff)
@@ -43,7 +49,7 @@ class Preprocessor:
     scale: RankScale | StandardScale | None
     imputer: Imputer | None
     indicated: np.ndarray
-    """With an imputer, one column of each block with gaps. Their indicators come last, for those who want them."""
+    """With an imputer, the columns whose gaps are marked. Their indicators come last, for those who want them."""
 
     @classmethod
     def of(cls, values: np.ndarray, categorical: np.ndarray, config: PreprocessorConfig) -> Self:
@@ -60,9 +66,7 @@ class Preprocessor:
         scale = SCALES[config.scaling](encoded) if config.scaling in SCALES else None
         if config.imputer is None:
             return cls(columns, one_hot, scale, None, np.arange(0))
-        gaps = np.isnan(values).T
-        one_a_block = np.unique(distinct_patterns(gaps)[1], return_index=True)[1]
-        indicated = np.sort(one_a_block[gaps[one_a_block].any(axis=1)])
+        indicated = np.arange(len(columns)) if config.marks_all else _one_of_each_block(np.isnan(values))
         return cls(columns, one_hot, scale, _fitted_imputer(config.imputer, encoded, scale), indicated)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:

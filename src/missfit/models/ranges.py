@@ -41,6 +41,8 @@ AS_GOOD_AS_ZERO = 0.01
 """A reading under this share of the median is a zero or in another unit, and no near miss."""
 MARKERS = np.array([-32768, -9999, -999, 32767, 65535, 99999, 999999, 9999999], np.float32)
 """What loggers write for a gap. Stored masks are laid out by it, so it never changes."""
+COLUMNS_AT_ONCE = 24
+"""Each column is learnt alone, and the tables of so many stay in the processor's cache."""
 IMPROBABLE = 30_000
 """A marker of this size is no chance reading even within the training range."""
 
@@ -166,6 +168,15 @@ class Ranges:
         It comes with a table of columns x bins: the normal score of each reading's rank, and NaN for one that is
         always believed.
         """
+        starts = range(0, values.shape[1], COLUMNS_AT_ONCE)
+        parts = [cls._of_few(np.ascontiguousarray(values[:, at : at + COLUMNS_AT_ONCE]), failing) for at in starts]
+        ranges, scores = zip(*parts, strict=True)
+        bins = Bins(np.hstack([each.bins.origin for each in ranges]), np.hstack([each.bins.factor for each in ranges]))
+        evidence, markers = np.vstack([each.evidence for each in ranges]), np.hstack([each.markers for each in ranges])
+        return cls(bins, evidence, markers), np.vstack(scores)
+
+    @classmethod
+    def _of_few(cls, values: np.ndarray, failing: np.ndarray) -> tuple[Ranges, np.ndarray]:
         columns = _Columns(values)
         bins = columns.bins()
         true = bins.counts(values)

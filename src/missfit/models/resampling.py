@@ -16,7 +16,7 @@ SMOTE_NEIGHBOURS = 5
 CATEGORY_LEVELS = 3
 """A prepared column with at most this many values is a 0/1 column, scaled or filled, and SMOTE must not blend it."""
 MOST_MASKED = 200_000
-SMALL_COPIES, SMALL_ROWS, SMALL_CELLS = 20, 8_000, 2_000_000
+SMALL_COPIES, SMALL_ROWS, SMALL_CELLS = 20, 8_000, 1_000_000
 """A small table gets so many masked copies of a row, up to so many rows and cells."""
 HARDER = 1.25
 """Training copies lose this many times the expected share of their cells."""
@@ -30,15 +30,14 @@ def masked_count(rows: int, columns: int, plenty: int = 1) -> int:
 
 
 def masked_copies(
-    rows: Rows, outage: float, others: Mapping[Damage, float], rng: np.random.Generator, plenty: int = 1
+    rows: Rows, total: int, outage: float, others: Mapping[Damage, float], rng: np.random.Generator
 ) -> Rows:
     """Rows drawn again and again, each copy losing cells at its own rate. Rare classes get the most copies.
 
-    The copies of `rows` lose a little more than the share `outage`, but each of `others` damages its share of them
-    instead. `plenty` is as in `masked_count`.
+    The `total` copies of `rows` lose a little more than the share `outage`, but each of `others` damages its
+    share of them instead.
     """
     counts = np.bincount(rows.codes)
-    total = masked_count(len(rows.codes), rows.values.shape[1], plenty)
     drawn = np.rint(total * np.sqrt(counts) / np.sqrt(counts).sum()).astype(int)
     places = [np.resize(rng.permutation(np.flatnonzero(rows.codes == code)), n) for code, n in enumerate(drawn)]
     copies = rows.take(np.concatenate(places))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -13,6 +14,8 @@ from missfit.data.sampling import sample_rows
 
 QUANTILES = 32
 RANKED_ROWS = 50_000
+CACHED_CELLS = 2**14
+"""So many cells are scaled at once, within the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -37,13 +40,35 @@ class RankScale:
             scores.append(ndtri(ranks / len(column)))
         return cls(np.concatenate(knots), np.concatenate(scores), np.cumsum([0, *map(len, knots)]))
 
+    @functools.cached_property
+    def _segments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The knots as a table of places x columns, padded with NaN; each knot's slope; and each column's last knot."""
+        sizes = np.diff(self.starts)
+        table = np.full((len(sizes), sizes.max()), np.nan)
+        table[np.arange(sizes.max()) < sizes[:, None]] = self.knots
+        last = self.starts[1:] - 1
+        with np.errstate(divide="ignore", invalid="ignore"):
+            slopes = np.diff(self.scores, append=0) / np.diff(self.knots, append=0)
+        slopes[last] = 0
+        return np.ascontiguousarray(table.T), slopes, self.knots[last]
+
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        """The normal scores of `values` (rows x columns), interpolated between the knots. Gaps stay gaps."""
-        columns = np.array(values.T, order="C")
-        starts = self.starts.tolist()
-        for column, start, end in zip(columns, starts, starts[1:], strict=False):
-            column[:] = np.interp(column, self.knots[start:end], self.scores[start:end])
-        return np.where(np.isnan(values), values, columns.T)
+        """The normal scores of `values` (rows x columns), interpolated between the knots. Gaps stay gaps.
+
+        A value's segment is found by counting the knots that it reaches. Over so few, that is quicker than a search.
+        """
+        table, slopes, highest = self._segments
+        knots = table.astype(values.dtype)
+        result = np.empty(values.shape, values.dtype)
+        step = max(1, CACHED_CELLS // values.shape[1])
+        for start in range(0, len(values), step):
+            part = np.clip(values[start : start + step], knots[0], highest.astype(values.dtype), order="C")
+            reached = np.add.reduce(part >= knots[1:, None], axis=0, dtype=np.uint8)
+            places = self.starts[:-1] + reached
+            result[start : start + step] = slopes.take(places) * (part - self.knots.take(places)) + self.scores.take(
+                places
+            )
+        return result
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """What a model learns of its training rows for `monitor`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from missfit.models.decision import DecisionModel
 from missfit.models.habits import Habits
 from missfit.models.log_model import LogModel
 from missfit.monitoring.machines import habits_of
+from missfit.monitoring.reasons import usual_supports
 from missfit.monitoring.reliance import reliance
 from missfit.search.workers import Workers
 from missfit.treatments.matrix import typical
@@ -58,7 +60,7 @@ def baseline_of(
     categorical = data.schema.categorical
     edges = value_edges(sample, categorical)
     machines = None if data.groups is None or group is None else np.unique(data.groups, return_inverse=True)[1]
-    return Baseline(
+    baseline = Baseline(
         edges=edges,
         tally=Tally.of(model, data.values, edges),
         confusion=confusion,
@@ -71,6 +73,7 @@ def baseline_of(
         death_shares=death_shares,
         counters=data.counters,
     )
+    return replace(baseline, supports=usual_supports(model, data.values, data.codes, baseline, workers))
 
 
 def example_row(model: DecisionModel | LogModel, baseline: Baseline, training: Dataset) -> dict[str, Any]:

@@ -1,21 +1,31 @@
 """The readings behind one row's answer, in words."""
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from missfit.data.sampling import thin
 from missfit.data.schema import Schema
 from missfit.metrics.scores import decide, log_odds
-from missfit.models.baseline import Baseline
+from missfit.models.baseline import BANDS, Baseline, bands
 from missfit.models.decision import DecisionModel
 from missfit.models.log_model import LogModel
 from missfit.models.reading_check import Checked
 from missfit.models.tracing import Trace
+from missfit.search.workers import Workers
 
 EXPLAINED_SENSORS = 40
+SPARE_TRIES = 7
+"""Beyond the reasons asked for, a row tries so many more of its likeliest. One that raises no alarm tries no more."""
+DECIDED_ROWS, SUPPORT_ROWS = 2_000, 400
+"""So many training rows are decided, and on so many of them, spread over the decisions, every sensor is tried."""
+PRIOR_ROWS = 0.5
+"""A band's mean support is drawn toward zero, as if by so many more rows."""
+NONE = -1
 LEAST_SUPPORT = 0.01
 """A reading is a reason if it adds more than this to the log-odds of the decision."""
 LEAST_RISK = 0.25
@@ -26,26 +36,22 @@ CLEAR_DRIFT = 0.5
 
 def _reading(schema: Schema, checked: Checked, typical: np.ndarray, row: int, column: int) -> str:
     name = schema.names[column]
-    value = checked.values[row, column]
-    if np.isnan(value):
+    value = checked.values.item(row, column)
+    if math.isnan(value):
         return f"{name} is {'set aside' if checked.suspect[row, column] else 'absent'}"
     if name in schema.categories:
         return f"{name} is {schema.shown(name, value)}"
-    return f"{name} is {'high' if value > typical[column] else 'low'} ({schema.shown(name, value)})"
+    return f"{name} is {'high' if value > typical.item(column) else 'low'} ({schema.shown(name, value)})"
 
 
-def _strongest(
-    effects: list[np.ndarray], columns: np.ndarray, words: Callable[[int, int], str], count: int
-) -> pd.DataFrame:
-    """For each row, the `words` for the `count` of `columns` with the greatest `effects` (columns x rows)."""
-    strength = np.nan_to_num(np.array(effects).T)
-    order = np.argsort(-strength, axis=1, kind="stable")
+def _strongest(effects: np.ndarray, columns: np.ndarray, words: Callable[[int, int], str], count: int) -> pd.DataFrame:
+    """For each row, the `words` for the `count` of its `columns` with the greatest `effects`: both rows x tried."""
+    order = np.argsort(-np.nan_to_num(effects), axis=1, kind="stable")[:, :count]
+    supporting = np.take_along_axis(effects > LEAST_SUPPORT, order, axis=1)
+    named = np.where(supporting, np.take_along_axis(np.broadcast_to(columns, effects.shape), order, axis=1), NONE)
     reasons = {
-        f"reason_{place + 1}": [
-            words(row, columns[at]) if strength[row, at] > LEAST_SUPPORT else ""
-            for row, at in enumerate(order[:, place])
-        ]
-        for place in range(min(count, len(columns)))
+        f"reason_{place + 1}": ["" if column == NONE else words(row, column) for row, column in enumerate(own)]
+        for place, own in enumerate(named.T.tolist())
     }
     return pd.DataFrame(reasons, dtype="str")
 
@@ -56,26 +62,76 @@ def _with_typical(values: np.ndarray, typical: np.ndarray, column: int) -> np.nd
     return changed
 
 
+def _explained(reliance: np.ndarray) -> np.ndarray:
+    """The places of the sensors that may be reasons."""
+    return np.argsort(-reliance, kind="stable")[:EXPLAINED_SENSORS]
+
+
+def _supports(
+    model: DecisionModel, checked: Checked, proba: np.ndarray, typical: np.ndarray, tried: np.ndarray
+) -> np.ndarray:
+    """Rows x tries: the log-odds that each row's decision loses when a `tried` sensor gets its `typical` reading."""
+    decided = decide(proba, model.threshold)
+    before = log_odds(proba[np.arange(len(proba)), decided])
+    supports = np.zeros(tried.shape)
+    for place, columns in enumerate(tried.T):
+        rows = np.flatnonzero(columns != NONE)
+        changed = checked.take(rows)
+        changed.values[np.arange(len(rows)), columns[rows]] = typical[columns[rows]]
+        after = model.of_checked(changed)
+        supports[rows, place] = before[rows] - log_odds(after[np.arange(len(rows)), decided[rows]])
+    return supports
+
+
+def usual_supports(
+    model: DecisionModel, values: np.ndarray, codes: np.ndarray, baseline: Baseline, workers: Workers
+) -> np.ndarray | None:
+    """`Baseline.supports`, from the training `values` and their `codes`. None if the sensors are few enough to try.
+
+    A band that the sample lacks gets its sensor's highest support, so that an unusual reading is tried.
+    """
+    columns = _explained(baseline.reliance)
+    if len(columns) <= SPARE_TRIES:
+        return None
+    rng = np.random.default_rng(0)
+    checked = model.checked(values[thin(codes, DECIDED_ROWS, rng)[0]])
+    proba = model.of_checked(checked)
+    decided = decide(proba, model.threshold)
+    rows = thin(decided, SUPPORT_ROWS, rng)[0]
+    checked = checked.take(rows)
+    tasks = [(checked, proba[rows], baseline.typical, np.full((len(rows), 1), column)) for column in columns]
+    with workers.sharing(model) as pool:
+        supports = np.hstack(list(pool.map(_supports, tasks)))
+    cells = decided[rows, None], np.arange(len(columns)), bands(checked.values[:, columns], baseline.edges[columns])
+    sums, counts = np.zeros((2, proba.shape[1], len(columns), BANDS))
+    np.add.at(sums, cells, np.nan_to_num(supports))
+    np.add.at(counts, cells, 1)
+    means = sums / (counts + PRIOR_ROWS)
+    return np.where(counts > 0, means, means.max(axis=2, keepdims=True))
+
+
+def _worth_trying(values: np.ndarray, decided: np.ndarray, baseline: Baseline, count: int) -> np.ndarray:
+    """Rows x tries: the places of the sensors to try in each row, and NONE where a row has fewer."""
+    columns = _explained(baseline.reliance)
+    if baseline.supports is None:
+        return np.tile(columns, (len(values), 1))
+    cells = decided[:, None], np.arange(len(columns)), bands(values[:, columns], baseline.edges[columns])
+    tried = columns[np.argsort(-baseline.supports[cells], axis=1, kind="stable")[:, : count + SPARE_TRIES]]
+    if len(baseline.supports) == 2:
+        tried[decided == 0, count:] = NONE
+    return tried
+
+
 def top_reasons(
-    model: DecisionModel, values: np.ndarray, typical: np.ndarray, leaned_on: np.ndarray, count: int
+    model: DecisionModel, checked: Checked, proba: np.ndarray, baseline: Baseline, count: int
 ) -> pd.DataFrame:
     """The readings that most support each row's decision: those whose replacement by a typical one weakens it most.
 
-    Returns up to `count` columns of words, `reason_1` first, for `values` (rows x sensors). `typical` and `leaned_on`
-    hold each sensor's typical reading and reliance.
+    Returns up to `count` columns of words, `reason_1` first, for the `checked` rows, whose `proba` this is.
     """
-    checked = model.checked(values)
-    proba = model.unchecked_proba(checked.values)
-    decided = decide(proba, model.threshold)
-
-    def support(chances: np.ndarray) -> np.ndarray:
-        return log_odds(chances[np.arange(len(values)), decided])
-
-    columns = np.argsort(-leaned_on, kind="stable")[:EXPLAINED_SENSORS]
-    effects = [
-        support(proba) - support(model.unchecked_proba(_with_typical(checked.values, typical, at))) for at in columns
-    ]
-    return _strongest(effects, columns, functools.partial(_reading, model.schema, checked, typical), count)
+    tried = _worth_trying(checked.values, decide(proba, model.threshold), baseline, count)
+    effects = _supports(model, checked, proba, baseline.typical, tried)
+    return _strongest(effects, tried, functools.partial(_reading, model.schema, checked, baseline.typical), count)
 
 
 def risk_reasons(model: LogModel, trace: Trace, baseline: Baseline, count: int) -> pd.DataFrame:
@@ -111,6 +167,6 @@ def risk_reasons(model: LogModel, trace: Trace, baseline: Baseline, count: int) 
             return f"{name} had {moved} before its gap"
         return f"{name} has {moved} ({model.schema.shown(name, value)})"
 
-    columns = np.union1d(np.argsort(-baseline.reliance, kind="stable")[:EXPLAINED_SENSORS], list(followed)).astype(int)
+    columns = np.union1d(_explained(baseline.reliance), list(followed)).astype(int)
     effects = [np.where(each >= LEAST_RISK, each, 0) for each in map(effect, columns)]
-    return _strongest(effects, columns, words, count)
+    return _strongest(np.array(effects).T, columns, words, count)

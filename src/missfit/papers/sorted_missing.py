@@ -14,7 +14,7 @@ from missfit.missingness.imbalance import ir_check
 from missfit.missingness.profile import Profile, profile
 from missfit.models.decision import DecisionModel
 from missfit.search.candidate import Candidate
-from missfit.search.evaluator import evaluating
+from missfit.search.evaluator import cross_validator, evaluating
 from missfit.search.finishing import final_models
 from missfit.search.selection import Picker
 from missfit.search.workers import Workers
@@ -139,7 +139,7 @@ def _outcomes(
         values = data.select(model.schema.names).values
         return Outcome(data.codes, model.proba(values, n_jobs=-1), model.threshold, model.costs)
 
-    with evaluating(train, settings, workers) as evaluator:
+    with evaluating(cross_validator(train, settings, workers), settings, workers) as evaluator:
         picks = [Picker(evaluator).together([cell]) for cell in cells]
     return {
         (cell.group, cell.config.classifier): {side: outcome(model, data) for side, data in sides.items()}

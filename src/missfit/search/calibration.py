@@ -15,7 +15,7 @@ from missfit.search.validation import FALSE, LOST, ONE_DEAD, WEIGHTS
 
 ALONE_SHRINKAGE = 1.0
 """How hard a lone member's slope is drawn toward 1."""
-BLEND_SHRINKAGE = 10.0
+BLEND_SHRINKAGE = 4.0
 """How hard a blend's weights are drawn toward equal. With few failures, free weights would chase noise."""
 SLIGHT_WEIGHT = 0.04
 """As a share of all members' weight."""

@@ -12,7 +12,8 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from missfit.data.dataset import Dataset
-from missfit.data.sampling import sample_rows
+from missfit.data.labels import outside_commonest
+from missfit.data.sampling import sample_rows, thin_by_risk
 from missfit.data.splits import Fold
 from missfit.missingness.columns import missing_shares, varies
 from missfit.missingness.faults import FALSE_SHARE, Falsifier
@@ -31,7 +32,9 @@ from missfit.treatments.matrix import Rows
 CACHE_BYTES = 3 * 2**28
 SMALL_ITEM_BYTES = 2**20
 FINAL_PLENTY = 3
-"""The final fit is made once, so it can afford this many times the masked copies."""
+"""The final fit is made once, so it can afford this many times the masked copies and the thinned rows."""
+THINNED_ROWS, THINNED_CELLS, ROWS_PER_RARE = 2_000, 300_000, 10
+"""A fold is thinned to the most of: so many rows, so many cells, and so many rows for each of a rare class."""
 MISREAD_COPIES, ONE_DEAD_COPIES = 0.3, 0.1
 """These shares of the masked copies hold what the check leaves of false readings, and lack just one sensor."""
 KEPT_MEMBERS = 100
@@ -85,7 +88,32 @@ class CrossValidator:
         deaths = self.defences.deaths
         return rows.holding(deaths(rows.values, np.random.default_rng([self.seed, fold, 3]))) if deaths else rows
 
-    def _masked(self, fold: int) -> Rows:
+    def _plenty(self, fold: int) -> int:
+        return 1 if len(self.folds[fold][1]) else FINAL_PLENTY
+
+    def _thinned_count(self, codes: np.ndarray, plenty: int) -> int:
+        """To how many rows those with these `codes` are thinned."""
+        if self.defences.risks is None:
+            return len(codes)
+        rare = int(outside_commonest(codes).sum())
+        enough = max(THINNED_ROWS, THINNED_CELLS // self.data.values.shape[1], ROWS_PER_RARE * rare)
+        return min(len(codes), plenty * enough)
+
+    def _thinned(self, fold: int) -> Rows:
+        """The fold's training rows; in a large table, with a weighted sample in place of the plainly healthy ones."""
+        rows = self._training(fold)
+        most = self._thinned_count(rows.codes, self._plenty(fold))
+        if self.defences.risks is None or most == len(rows.codes):
+            return rows
+        risks = self.defences.risks[self.folds[fold][0]]
+        rng = np.random.default_rng([self.seed, fold, 5])
+        places, stands_for = thin_by_risk(outside_commonest(rows.codes), risks, most, rng)
+        return rows.take(places).weighted(stands_for)
+
+    def _masked_count(self, codes: np.ndarray, plenty: int) -> int:
+        return masked_count(self._thinned_count(codes, plenty), self.data.values.shape[1], plenty)
+
+    def _masked(self, fold: int, plenty: int = 1) -> Rows:
         rows = self._training(fold)
         defences = self.defences
         falsifier = Falsifier.of(rows.values, ~self.data.schema.categorical)
@@ -94,8 +122,11 @@ class CrossValidator:
             return defences.misread(values, falsifier(values, FALSE_SHARE, rng), fold)
 
         others: dict[Damage, float] = {misread: MISREAD_COPIES, defences.one_dead: ONE_DEAD_COPIES}
-        plenty = 1 if len(self.folds[fold][1]) else FINAL_PLENTY
-        copies = masked_copies(rows, defences.outage, others, np.random.default_rng([self.seed, fold, 1]), plenty)
+        rng = np.random.default_rng([self.seed, fold, 1])
+        total = self._masked_count(rows.codes, plenty * self._plenty(fold))
+        copies = masked_copies(rows, total, defences.outage, others, rng)
+        if plenty > 1:
+            copies = copies.weighted(len(rows.codes) / len(copies.codes))
         return self._with_deaths(copies, fold)
 
     def _validation(self, fold: int) -> Validation:
@@ -108,8 +139,11 @@ class CrossValidator:
     def _preprocessor(self, fold: int, config: PreprocessorConfig) -> Preprocessor:
         return Preprocessor.of(self._training(fold).values, self.data.schema.categorical, config)
 
-    def _prepared_training(self, fold: int, config: PreprocessorConfig, masked: bool) -> Rows:
-        rows = self._once(self._masked, fold) if masked else self._with_deaths(self._training(fold), fold)
+    def _prepared_training(self, fold: int, config: PreprocessorConfig, masked_plenty: int, thinned: bool) -> Rows:
+        if masked_plenty:
+            rows = self._once(self._masked, fold, masked_plenty)
+        else:
+            rows = self._with_deaths(self._thinned(fold) if thinned else self._training(fold), fold)
         return rows.holding(self._once(self._preprocessor, fold, config)(rows.values))
 
     def _cross_checks(self, fold: int, config: PreprocessorConfig, kind: str) -> Contrasts | Residuals:
@@ -134,8 +168,11 @@ class CrossValidator:
     def fit(self, config: PipelineConfig, fold: int, weight: float = 1.0) -> Member:
         """The pipeline, fitted on the fold's training rows, each of which counts for `weight`."""
         preprocessor = self._once(self._preprocessor, fold, config.preprocessing)
-        rows = self._once(self._prepared_training, fold, config.preprocessing, config.masked)
-        kind = TREATMENTS[config.treatment].cross_checks
+        family, treatment = FAMILIES[config.classifier], TREATMENTS[config.treatment]
+        masked_plenty = family.masked_plenty if config.masked else 0
+        thinned = family.takes_weights and not treatment.drops_rows
+        rows = self._once(self._prepared_training, fold, config.preprocessing, masked_plenty, thinned)
+        kind = treatment.cross_checks
         checks = self._once(self._cross_checks, fold, config.preprocessing, kind) if config.cross_checks else None
         counts = table_counts(self.data, self.folds[fold][0])
         return Member.of(config, preprocessor, checks, rows, counts, self.seed, weight)
@@ -152,8 +189,9 @@ class CrossValidator:
         """
         weight = fold_share
         if config.masked:
-            rows, columns = self.data.values.shape
-            share = masked_count(round(fold_share * rows), columns) / masked_count(rows, columns, FINAL_PLENTY)
+            codes = self.data.codes
+            of_a_fold = codes[sample_rows(len(codes), round(fold_share * len(codes)))]
+            share = self._masked_count(of_a_fold, 1) / self._masked_count(codes, FINAL_PLENTY)
             weight = share if FAMILIES[config.classifier].is_linear else 1.0
         member: Any = self.fit(config, 0, weight)
         return replace(member, classifier=member.classifier.compact())

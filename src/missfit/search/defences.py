@@ -13,6 +13,7 @@ from missfit.missingness.deaths import Deaths
 from missfit.missingness.patterns import column_shares
 from missfit.models.reading_check import Bars, Checked, ReadingCheck, validated_bars
 from missfit.search.pilot import Pilot
+from missfit.search.workers import Workers
 from missfit.settings import GridSettings
 from missfit.treatments import TREATMENTS
 
@@ -51,6 +52,8 @@ class Defences:
     checks: tuple[ReadingCheck | None, ...] = ()
     bars: Bars | None = None
     """Those of all the checks; None if readings are not checked."""
+    risks: np.ndarray | None = None
+    """The pilot's probability of failure for each row; None if every row is to be learnt from."""
 
     @classmethod
     def none(cls, data: Dataset) -> Self:
@@ -58,15 +61,17 @@ class Defences:
         return cls(0.0, np.zeros(data.values.shape[1]))
 
     @classmethod
-    def of(cls, data: Dataset, folds: list[Fold], settings: GridSettings) -> Self:
+    def of(cls, data: Dataset, folds: list[Fold], settings: GridSettings, workers: Workers = Workers(1)) -> Self:
         """Each check is learnt from its fold's training rows, and their bars from all the held-out rows."""
         pilot = Pilot(data, settings.seed)
         importance = pilot.importance()
-        unchecked = cls(settings.outage, importance, _deaths(data, pilot) if settings.outage else None)
+        deaths = _deaths(data, pilot) if settings.outage else None
+        unchecked = cls(settings.outage, importance, deaths, risks=pilot.risks() if settings.thin else None)
         # Under such a treatment, a row would lose its answer with the reading.
         if not all(TREATMENTS[name].answers_every_row for name in settings.treatments or () if name in TREATMENTS):
             return unchecked
-        checks = [_check(data, fit, importance) for fit, _ in folds]
+        with Workers(workers.count).sharing(data) as threads:
+            checks = list(threads.map(_check, [(fit, importance) for fit, _ in folds]))
         held = [rows[sample_rows(len(rows), BAR_ROWS)] for _, rows in folds]
         failing = _failing(data)
         held_out = [
@@ -87,7 +92,8 @@ class Defences:
 
     def for_all_rows(self, data: Dataset) -> Self:
         """The defences of the final fit, whose one fold is all of `data`."""
-        return replace(self, checks=(self.check_for(data, np.arange(data.values.shape[1])),))
+        risks = self.risks if self.risks is not None and len(self.risks) == len(data.codes) else None
+        return replace(self, checks=(self.check_for(data, np.arange(data.values.shape[1])),), risks=risks)
 
     def one_dead(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A copy of `values` (rows x sensors) in which each row lacks one sensor, mostly an important one."""

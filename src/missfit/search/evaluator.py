@@ -1,6 +1,7 @@
 """Cross-validating candidates on the workers."""
 
 import contextlib
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -127,15 +128,20 @@ class Evaluator:
         return map(store.record, self._advance(states, range(done, len(self.validator.folds))))
 
 
-@contextlib.contextmanager
-def evaluating(
+def cross_validator(
     data: Dataset, settings: GridSettings, workers: Workers, folds: list[Fold] | None = None
-) -> Iterator[Evaluator]:
-    """An evaluator on `folds` of `data`; by default, on folds of a sample of `search_rows` that spares rare classes."""
+) -> CrossValidator:
+    """On `folds` of `data`; by default, on folds of a sample of `search_rows` that spares rare classes."""
     if folds is None:
         rows, stands_for = thin(data.codes, settings.search_rows, np.random.default_rng(settings.seed))
         data = data if len(rows) == len(data.codes) else replace(data.take(rows), stands_for=stands_for)
         folds = data.folds(settings.folds, settings.seed)
-    validator = CrossValidator(data, folds, Defences.of(data, folds, settings), settings.seed)
+    return CrossValidator(data, folds, Defences.of(data, folds, settings, workers), settings.seed)
+
+
+@contextlib.contextmanager
+def evaluating(validator: CrossValidator, settings: GridSettings, workers: Workers) -> Iterator[Evaluator]:
+    """An evaluator on a copy of `validator`, whose cache goes when the evaluator does."""
+    validator = copy.copy(validator)
     with workers.sharing(validator) as pool:
         yield Evaluator(validator, pool, settings)

@@ -18,7 +18,7 @@ from missfit.models.quality import sensor_skills
 from missfit.search.calibration import log_loss
 from missfit.search.candidate import Candidate, CandidateStore
 from missfit.search.cross_validator import CrossValidator
-from missfit.search.evaluator import Evaluator, evaluating
+from missfit.search.evaluator import Evaluator, cross_validator, evaluating
 from missfit.search.operating import OperatingPoint, operating_points
 from missfit.search.rehearsal import Rehearsal, with_gap_shifts
 from missfit.search.selection import Pick, Picker
@@ -55,13 +55,17 @@ def final_models(data: Dataset, picks: Sequence[Pick], evaluator: Evaluator, wor
     validator = evaluator.validator
     defences = validator.defences
     fold_share = float(np.mean([len(fit) for fit, _ in validator.folds])) / len(data.codes)
-    with workers.sharing(CrossValidator.of_all_rows(data, defences, validator.seed)) as pool:
-        tasks = [(each.config, fold_share) for pick in picks for each in pick.members]
-        fits = iter(list(pool.map(CrossValidator.fit_to_keep, tasks)))
+    configs = [each.config for pick in picks for each in pick.members]
+    # Of the training rows, only masked copies go through a check of readings.
+    needed = defences if any(config.masked for config in configs) else replace(defences, bars=None)
+    with workers.sharing(CrossValidator.of_all_rows(data, needed, validator.seed)) as pool:
+        slowest_first = sorted(configs, key=lambda config: not config.masked)
+        fitted = pool.map(CrossValidator.fit_to_keep, [(config, fold_share) for config in slowest_first])
+        fits = {repr(member.config): member for member in fitted}
     sample = data.take(np.arange(len(data.codes))[sample_rows(len(data.codes), SKILL_ROWS)])
     models = []
     for pick in picks:
-        members = [next(fits) for _ in pick.members]
+        members = [fits[repr(each.config)] for each in pick.members]
         used = np.unique(np.concatenate([member.preprocessor.columns for member in members]))
         narrowed = [replace(m.preprocessor, columns=np.searchsorted(used, m.preprocessor.columns)) for m in members]
         model = DecisionModel(
@@ -88,7 +92,7 @@ def calibrated_on(
     Fitted on more rows than the search saw, a model scores differently, so the search's calibration does not hold.
     """
     log.info("  Calibrating on all %s rows.", f"{len(data.codes):,}")
-    with evaluating(data, settings, workers, folds) as evaluator:
+    with evaluating(cross_validator(data, settings, workers, folds), settings, workers) as evaluator:
         waiting = [Candidate(f"member {at}", config) for at, config in enumerate(configs)]
         members = list(evaluator.run(waiting, CandidateStore()))
         if errors := [each.error for each in members if each.error]:

@@ -16,12 +16,13 @@ from missfit.models.decision import DecisionModel
 from missfit.models.log_model import LogModel
 from missfit.models.preprocessor import choose_columns
 from missfit.search.candidate import Candidate, CandidateStore
-from missfit.search.evaluator import Evaluator, evaluating
+from missfit.search.cross_validator import CrossValidator
+from missfit.search.evaluator import Evaluator, cross_validator, evaluating
 from missfit.search.finishing import Finished, calibrated_on, finished
 from missfit.search.history import Verdict
 from missfit.search.log_fitting import check_log_settings, fit_log
 from missfit.search.operating import OperatingPoint
-from missfit.search.selection import Finalist, Pick, Picker, beats_fixed_answers, blendable, finalists
+from missfit.search.selection import Finalist, Pick, Picker, beats_fixed_answers, blendable, finalists, winner_of
 from missfit.search.space import Space
 from missfit.search.tuning import StudyPlace, Tuning
 from missfit.search.workers import Workers
@@ -92,17 +93,19 @@ def search(
     first: Sequence[PipelineConfig] = (),
     store: CandidateStore | None = None,
     place: StudyPlace | None = None,
+    validator: CrossValidator | None = None,
 ) -> Search:
     """Tune, pick, calibrate and fit a model on `data`, starting from the pipelines `first`.
 
-    Trials are kept in `store` and the study in `place`; by default, both live in memory only.
+    Trials are kept in `store` and the study in `place`; by default, both live in memory only. A `validator` is
+    the table's `cross_validator`, if that has been made already.
     """
     if not len(choose_columns(data.values, None)):
         raise InputError("Every column is constant or empty, so there is nothing to learn from.")
     if data.log:
         check_log_settings(settings)
     space = Space(settings, data, first)
-    with evaluating(data, settings, workers) as evaluator:
+    with evaluating(validator or cross_validator(data, settings, workers), settings, workers) as evaluator:
         tuning = Tuning(space, evaluator, store or CandidateStore(), place or StudyPlace())
         trials = tuning.run(settings)
     if not (complete := [trial for trial in trials if trial.state == "complete"]):
@@ -112,7 +115,7 @@ def search(
     blends = settings.blend and settings.calibrate and len(settings.classifiers or ()) != 1
     with Workers(workers.count).sharing(evaluator) as threads:
         found = finalists(evaluator, shipped, blends, threads)
-        winner = min(found, key=lambda finalist: finalist.nested_loss)
+        winner = winner_of(*found)
         notes = _passed_over(evaluator, complete, winner, settings)
     configs = [each.config for each in winner.members]
     study = tuning.study

@@ -7,6 +7,7 @@ from missfit.models.config import PipelineConfig
 from missfit.models.families import FAMILIES
 from missfit.models.preprocessor import choose_columns
 from missfit.search.candidate import Candidate, CandidateStore
+from missfit.search.cross_validator import CrossValidator
 from missfit.search.evaluator import evaluating
 from missfit.search.space import Space
 from missfit.search.workers import Workers
@@ -32,12 +33,12 @@ def grid_cells(data: Dataset, cutoffs: Mapping[str, float], settings: GridSettin
 
 
 def run_grid(
-    data: Dataset, cells: list[Candidate], settings: GridSettings, workers: Workers, store: CandidateStore
-) -> tuple[list[Candidate], int]:
-    """Cross-validate the cells that `store` lacks. Returns them all, finished, and the number of folds."""
+    validator: CrossValidator, cells: list[Candidate], settings: GridSettings, workers: Workers, store: CandidateStore
+) -> list[Candidate]:
+    """Cross-validate the cells that `store` lacks, and return them all, finished."""
     finished = []
-    with evaluating(data, settings, workers) as evaluator:
+    with evaluating(validator, settings, workers) as evaluator:
         for cell in evaluator.run(cells, store):
             finished.append(cell)
             cell.announce(f"{len(finished):2}/{len(cells)}", evaluator.calibrator.objective.name)
-    return finished, len(evaluator.validator.folds)
+    return finished

@@ -1,4 +1,4 @@
-"""A small boosted model, fitted before the search to tell which sensors and which gaps matter."""
+"""A small boosted model, fitted before the search to tell which sensors, gaps and rows matter."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from missfit.data.dataset import Dataset
 from missfit.data.sampling import sample_rows, thin
 from missfit.models.boosting import BoostedTrees
 from missfit.models.cross_checks import SAMPLE, Contrasts
+from missfit.models.preprocessor import ROWS_AT_ONCE
 from missfit.models.shares import shift_to, table_counts
 from missfit.treatments.base import fitted
 from missfit.treatments.matrix import Rows
@@ -38,6 +39,17 @@ class Pilot:
         noise = np.random.default_rng(self._seed).random((len(values), 1), np.float32)
         return np.hstack([values, self._contrasts(values[:, self._numbers]), noise])
 
+    def _proba(self, values: np.ndarray) -> np.ndarray:
+        odds = self._booster.predict_proba(self._inputs(values)) * np.exp(self._shift)
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def risks(self) -> np.ndarray:
+        """For each row of the table, the probability of any class but the commonest."""
+        values = self._data.values
+        commonest = np.bincount(self._data.codes).argmax()
+        parts = np.array_split(values, 1 + len(values) // ROWS_AT_ONCE)
+        return np.concatenate([1 - self._proba(part)[:, commonest] for part in parts])
+
     def importance(self) -> np.ndarray:
         """Each sensor's total gain beyond that of the noise. The gain of a contrast goes to both of its sensors."""
         booster = self._booster.trees_.booster
@@ -56,8 +68,7 @@ class Pilot:
         def expected(dead: np.ndarray) -> np.ndarray:
             values = self._data.values[rows]
             values[:, dead] = np.nan
-            odds = self._booster.predict_proba(self._inputs(values)) * np.exp(self._shift)
-            return weights @ (odds / odds.sum(axis=1, keepdims=True))
+            return weights @ self._proba(values)
 
         usual = expected(np.arange(0))
         return np.array([np.exp(np.nanmax(np.abs(np.log(expected(dead) / usual)))) for dead in deaths])

@@ -42,6 +42,7 @@ class Finalist(Pick):
     """The pick made on all folds, and how such picks do on a fold that had no part in them."""
 
     nested_loss: float
+    nested_log_loss: float
     by_fold: tuple[Pick, ...]
     """For each fold, the pick made without it."""
 
@@ -135,9 +136,24 @@ def finalists(evaluator: Evaluator, candidates: Sequence[Candidate], blend: bool
     for overall, *by_fold in zip(*threads.map(picks, [(fold,) for fold in (NO_FOLD, *left_out)]), strict=True):
         held = [_held_out(evaluator, pick, fold) for fold, pick in enumerate(by_fold)]
         losses = [evaluator.calibrator.loss(rows, pick.calibration) for rows, pick in zip(held, by_fold, strict=True)]
-        nested_loss = float(np.average(losses, weights=[rows.weights.sum() for rows in held]))
-        found.append(Finalist(**vars(overall), nested_loss=nested_loss, by_fold=tuple(by_fold)))
+        log_losses = [log_loss(rows, pick.calibration.proba(rows)) for rows, pick in zip(held, by_fold, strict=True)]
+        sizes = [rows.weights.sum() for rows in held]
+        nested_loss, nested_log_loss = np.average([losses, log_losses], axis=1, weights=sizes).tolist()
+        found.append(
+            Finalist(**vars(overall), nested_loss=nested_loss, nested_log_loss=nested_log_loss, by_fold=tuple(by_fold))
+        )
     return found
+
+
+def winner_of(single: Finalist, blend: Finalist | None = None) -> Finalist:
+    """The `blend`, if it beats the `single` trial in the objective or in log loss.
+
+    With few failures, one of many trials often has the lower objective by luck. Log loss counts every row, so luck
+    seldom gives it both.
+    """
+    if blend and (blend.nested_loss < single.nested_loss or blend.nested_log_loss < single.nested_log_loss):
+        return blend
+    return single
 
 
 def beats_chance(outcome: Outcome, weights: np.ndarray, units: np.ndarray | None, seed: int) -> bool:

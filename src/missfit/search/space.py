@@ -27,20 +27,29 @@ HIGHEST_LOW_CUTOFF = 0.99
 SURVEYED_ROWS = 50_000
 SMALL_TABLE = 30_000
 """Up to this many cells, classifiers that are slow to fit or to score are worth their time."""
-
+NARROW_TABLE = 100
+"""Up to this many columns, so are a network and deep trees on all columns."""
 
 OUTAGE_BOOSTER = {"trees": 240, "max_depth": 4, "min_child_weight": 3.0, "column_share": 0.2}
-SMALL_TABLE_STARTS = ("knn", "random_forest")
+SHARP_BOOSTER = {"learning_rate": 0.1, "max_depth": 6, "min_child_weight": 0.2, "column_share": 0.8, "l2": 1.0}
+"""For class edges that are thresholds on a few sensors, which shallow trees on sampled columns blur."""
+SMALL_TABLE_STARTS = [
+    PipelineConfig("knn", "native", hyperparameters={"sharpness": 2.0}),
+    PipelineConfig("random_forest", "native", masked=True, hyperparameters={"min_leaf": 5}),
+]
+NARROW_TABLE_STARTS = [
+    PipelineConfig("network", "regression", indicators=True, masked=True),
+    PipelineConfig("xgboost", "native", hyperparameters=SHARP_BOOSTER),
+]
 STARTS = [
     PipelineConfig("xgboost", "native", masked=True, cross_checks=True, hyperparameters=OUTAGE_BOOSTER),
     PipelineConfig("xgboost", "native", cross_checks=True, hyperparameters={"trees": 200, "max_depth": 4}),
     PipelineConfig("svm", "regression", cross_checks=True, hyperparameters={"kernel": "rbf", "c": 2.0}),
-    PipelineConfig("logistic", "regression", indicators=True),
-    PipelineConfig("knn", "native", hyperparameters={"sharpness": 2.0}),
-    PipelineConfig("random_forest", "native", masked=True, hyperparameters={"min_leaf": 5}),
+    NARROW_TABLE_STARTS[0],
     PipelineConfig("extra_trees", "regression"),
-    PipelineConfig("xgboost", "native"),
-    PipelineConfig("xgboost", "regression", masked=True),
+    PipelineConfig("logistic", "regression", indicators=True),
+    NARROW_TABLE_STARTS[1],
+    *SMALL_TABLE_STARTS,
 ]
 """In order of worth, and unlike each other, since a blend gains most from members that err differently."""
 
@@ -131,7 +140,7 @@ class Space:
         # Contrasts are ratios of raw readings, which scaling would undo.
         may_check = traits.cross_checks == "residuals" or (bool(traits.cross_checks) and not family.needs_scaling)
         may_mask = self.small or not family.slow_to_fit or len(self.classifiers) == 1
-        may_mask &= self.settings.outage > 0 and traits.learns_from_masked
+        may_mask &= self.settings.outage > 0 and not traits.drops_rows
         keep_all = choose("keep_all", CategoricalDistribution([True, False]))
         hyperparameters: dict[str, Any] = {}
         for each, values in family.space.items():
@@ -156,8 +165,9 @@ class Space:
 
     def starts(self) -> list[PipelineConfig]:
         """The distinct pipelines that the search tries before it samples any."""
-        usable = [each for each in STARTS if each.classifier in self.classifiers]
-        wished = self._first + [each for each in usable if self.small or each.classifier not in SMALL_TABLE_STARTS]
+        unsuited = [] if self.small else [*SMALL_TABLE_STARTS]
+        unsuited += NARROW_TABLE_STARTS if self.width > NARROW_TABLE else []
+        wished = self._first + [each for each in STARTS if each.classifier in self.classifiers and each not in unsuited]
         for name in self.classifiers if self.settings.classifiers else ():
             treatment = "native" if FAMILIES[name].takes_gaps else "regression"
             wished += [PipelineConfig(name, treatment, masked=masked) for masked in (True, False)]

@@ -19,7 +19,7 @@ from missfit.search.space import Space, closest_to
 from missfit.settings import SearchSettings
 
 log = logging.getLogger(__name__)
-TRIALS, LARGE_TABLE_TRIALS = 24, 16
+TRIALS, LARGE_TABLE_TRIALS = 14, 10
 LARGE_TABLE = 200_000
 """In cells."""
 EARLY_STEP = 0

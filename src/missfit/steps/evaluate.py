@@ -141,14 +141,14 @@ class _Scored:
     answers: pd.DataFrame
 
 
-def _scored(model: DecisionModel | LogModel, split: Split) -> _Scored:
+def _scored(model: DecisionModel | LogModel, split: Split, n_jobs: int | None) -> _Scored:
     if isinstance(model, DecisionModel):
         test = split.spec.encode(split.test, model.schema)
-        return _Scored(test, test, model.proba(test.values, n_jobs=-1), model.answers(test.values, n_jobs=-1))
+        return _Scored(test, test, model.proba(test.values, n_jobs), model.answers(test.values, n_jobs))
     frame, tested = split.with_history()
     rows = split.spec.encode(frame, model.schema)
     assert rows.lives
-    answers = model.placed(model.answers(rows.values, rows.lives.timeline, n_jobs=-1), frame)[tested]
+    answers = model.placed(model.answers(rows.values, rows.lives.timeline, n_jobs=n_jobs), frame)[tested]
     chances = answers["probability"].to_numpy()
     times = as_text(from_series(answers[model.columns.time])).to_pylist()
     answers = answers.assign(**{model.columns.time: times}).reset_index(drop=True)
@@ -175,7 +175,7 @@ def evaluate(step: Step) -> None:
     """Write evaluation.json, the test rows' predictions, the outage tables and report.html."""
     bundle = load(step.earlier["tune"].file("model"))
     model = bundle.model
-    scored = _scored(model, step.table.split)
+    scored = _scored(model, step.table.split, step.workers.count)
     test = scored.test
     outcome = Outcome(test.codes, scored.proba, model.threshold, model.costs)
     answers = scored.answers.assign(label=model.labels.values[test.codes])

@@ -56,9 +56,7 @@ class OutFolder:
         path = Path(out).absolute()
         for folder in filter(os.path.isdir, filter(None, inputs)):
             if path.resolve().is_relative_to(Path(folder).resolve()):
-                raise InputError(
-                    f"Files in {out} would be read as exports of the log {folder}. Give --out another place."
-                )
+                raise InputError(f"Files in {out} would be read as exports of {folder}. Give --out another place.")
         try:
             path.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=path).close()

@@ -57,10 +57,11 @@ def _score(
 ) -> tuple[dict[str, Cells], pd.DataFrame]:
     model, baseline = bundle.model.row_model, bundle.baseline
     values = model.schema.encode(frame)
-    answers = model.answers(values)
-    if reasons:
-        answers = answers.join(top_reasons(model, values, baseline.typical, baseline.reliance, reasons))
-    return kept, answers
+    if not reasons:
+        return kept, model.answers(values)
+    checked = model.checked(values)
+    proba = model.of_checked(checked)
+    return kept, model.answers_of(values, checked, proba).join(top_reasons(model, checked, proba, baseline, reasons))
 
 
 @contextlib.contextmanager

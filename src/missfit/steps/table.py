@@ -19,6 +19,7 @@ from missfit.tracking.lineage import TableRecord
 
 if TYPE_CHECKING:
     from missfit.data.dataset import Dataset, Split
+    from missfit.search.cross_validator import CrossValidator
 
 SPLIT = "missfit.split"
 """The tag that holds `split_digest`."""
@@ -144,3 +145,11 @@ class TableLoader:
     def training(self) -> Dataset:
         """The training rows, encoded."""
         return self.split.spec.training(self.split.train)
+
+    @functools.cached_property
+    def validator(self) -> CrossValidator:
+        """Their folds and defences, which the grid and the search share."""
+        from missfit.search.evaluator import cross_validator
+        from missfit.search.workers import Workers
+
+        return cross_validator(self.training, self.settings, Workers.of(self.settings))

@@ -44,7 +44,7 @@ def finished_cells(step: Step) -> list[Candidate]:
     store = candidate_store(step, parent)
     cells = [store.recall(cell) or cell for cell in grid_cells(data, step.settings.cutoffs, step.settings)]
     if any(cell.state == "waiting" for cell in cells):
-        cells, _ = run_grid(data, cells, step.settings, step.workers, store)
+        cells = run_grid(step.table.validator, cells, step.settings, step.workers, store)
     return [cell for cell in cells if cell.state == "complete"]
 
 
@@ -60,7 +60,8 @@ def train(step: Step) -> None:
         treatments = listed(settings.treatments or ())
         step.note(f"Left out, since they cannot take the {treatments} treatment: {listed(skipped)}.")
     store = candidate_store(step, step.run)
-    cells, folds = run_grid(step.table.training, cells, settings, step.workers, store)
+    cells = run_grid(step.table.validator, cells, settings, step.workers, store)
+    folds = len(step.table.validator.folds)
     if folds < settings.folds:
         step.note(f"Using {folds} folds, not {settings.folds}: there are too few failures for more.")
     if complete := [cell for cell in cells if cell.state == "complete"]:

@@ -50,8 +50,10 @@ def _choice(found: Search, objective: str) -> dict[str, object]:
             "trial": found.single.members[0].name,
             "recipe": str(found.single.members[0].config),
             "objective": found.single.nested_loss,
+            "log_loss": found.single.nested_log_loss,
         },
         "blend_objective": found.blend.nested_loss if found.blend else None,
+        "blend_log_loss": found.blend.nested_log_loss if found.blend else None,
         "beats_fixed_answers": found.beats_fixed_answers,
         "histories": [asdict(verdict) for verdict in found.histories],
         "operating_points": [asdict(point) for point in found.operating_points],
@@ -74,7 +76,7 @@ def _search(step: Step, cells: list[Candidate]) -> Search:
     step.run.log(tags={"missfit.study": name})
     with step.tracker.turn(step.run, f"the study '{name}'"):
         store = candidate_store(step, step.run)
-        found = search(step.table.training, settings, step.workers, first, store, place)
+        found = search(step.table.training, settings, step.workers, first, store, place, step.table.validator)
         store.mark_members(found.trials, _weights(found))
     list_for_comparison(step, found.trials)
     return found
@@ -99,6 +101,9 @@ def tune(step: Step) -> None:
         compared["blend_objective"] = found.blend.nested_loss
         losses = f"blend {found.blend.nested_loss:#.4g}, best single trial {found.single.nested_loss:#.4g}"
         step.note(f"Picked without the fold that scores it, {objective} is: {losses}.")
+        if found.winner is found.blend and found.single.nested_loss <= found.blend.nested_loss:
+            log_losses = f"{found.blend.nested_log_loss:#.4g} against {found.single.nested_log_loss:#.4g}"
+            step.note(f"The blend has the lower log loss, {log_losses}, so the single trial's lead may be luck.")
     if found.histories:
         tried = "; ".join(f"{each.kind} {each.log_loss:.4f}" for each in found.histories)
         step.note(f"Out of fold, the log loss with history of: {tried}.")

@@ -40,7 +40,8 @@ class Treatment:
     """Whether the classifier itself must take gaps."""
     cross_checks: Literal["contrasts", "residuals"] | None = None
     """The kind that can go with it: see `models.cross_checks`."""
-    learns_from_masked: bool = True
+    drops_rows: bool = False
+    """Whether it leaves out training rows with gaps. Masked copies or a thinned table would leave it too few."""
     answers_every_row: bool = True
     holds_rows: bool = False
     slow_to_score: bool = False
@@ -75,7 +76,7 @@ TREATMENTS = {
         ReducedClassifier,
         "is left out: the row is decided by a model trained on just the columns that it has",
         searched=lambda rows, columns: columns <= REDUCED_COLUMNS and rows <= REDUCED_ROWS,
-        learns_from_masked=False,
+        drops_rows=True,
         holds_rows=True,
         slow_to_score=True,
     ),
@@ -86,7 +87,7 @@ TREATMENTS = {
         CompleteCaseClassifier,
         "leaves its row without a score",
         searched=lambda rows, columns: False,
-        learns_from_masked=False,
+        drops_rows=True,
         answers_every_row=False,
     ),
 }

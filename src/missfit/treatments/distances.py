@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-CELLS_AT_ONCE = 2**21
+CELLS_AT_ONCE = 2**18
+"""So many distances stay in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,14 @@ class Neighbourhood:
         """
         known, known_present = self._scaled(self.values)
         complete, width = bool(known_present.all()), known.shape[1]
+        squares = known**2
+        sizes = squares.sum(axis=1)
         step = max(1, CELLS_AT_ONCE // len(known))
         for start in range(0, len(queries), step):
             rows = queries[start : start + step]
             asked, present = self._scaled(rows)
             total = (-2 * asked) @ known.T
-            total += (known**2).sum(axis=1) if present.all() else present @ (known**2).T
+            total += sizes if present.all() else present @ squares.T
             total += (asked**2).sum(axis=1, keepdims=True) if complete else asked**2 @ known_present.T
             for column in np.flatnonzero(self.categorical):
                 total += np.abs(rows[:, [column]] - self.values[:, column]) > 0
