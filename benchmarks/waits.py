@@ -28,7 +28,7 @@ sys.path.append(str(Path(__file__).with_name("outage")))
 from run import source_at
 
 MODEL = "models:/aps@champion"
-JOBS, COMMANDS, REQUESTS = 2, 7, 200
+JOBS, COMMANDS, REQUESTS = 2, 3, 200
 """How many times each is timed. The median counts."""
 WIDE_ROWS, WIDTHS = 300, (5, 500, 5_000)
 """The job on the first width stands for the start-up."""

@@ -1,6 +1,6 @@
 """missfit against its peers, undamaged, under outage and under false readings. docs/benchmarks.md has the protocol.
 
-MISSFIT_DATA=FOLDER python benchmarks/outage/run.py [--again] [--beside COMMIT]...
+MISSFIT_DATA=FOLDER python benchmarks/outage/run.py [--again] [--no-flaml] [--beside COMMIT]...
 
 Every system's scores are cached in benchmarks/.cache, so a run that was stopped goes on where it was.
 """
@@ -59,10 +59,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--again", action="store_true", help="fit missfit anew")
     parser.add_argument("--beside", action="append", default=[], metavar="COMMIT", help="compare with that missfit too")
+    parser.add_argument("--no-flaml", action="store_true", help="leave out the peer that no target names")
     options = parser.parse_args()
     CACHE.mkdir(exist_ok=True)
     splits = [load_split(table) for table in TABLES]
-    others = [*PEERS, *options.beside]
+    others = [*(peer for peer in PEERS if peer != "flaml" or not options.no_flaml), *options.beside]
     for system in (*others, OURS):
         for split in splits:
             if not split.cache(system).exists() or (options.again and system == OURS):

@@ -25,6 +25,16 @@ CUSHION = 5
 LEAST_PROBABILITY = 1e-9
 UNPENALISED = 1e4
 FIGURE = "**figure**"
+TARGETS = {
+    ("autogluon", "undamaged"): (1.00, 0.95),
+    ("autogluon", "log loss"): (0.99, 0.96),
+    ("script", "30% lost"): (0.85, 0.80),
+    ("script", "50% lost"): (0.85, 0.80),
+    ("script", "30% dead"): (0.85, 0.80),
+    ("a refit", "30% dead"): (1.07, 1.02),
+    ("autogluon", "fit s"): (0.25, 0.10),
+}
+"""For ours over another's, the most that is required, and the goal."""
 
 
 @dataclass(frozen=True)
@@ -122,6 +132,19 @@ def _sensors(ours: Result) -> dict[str, str]:
     return {"undamaged rows with a suspect": f"{saved['suspect_share']:.2%}", "dearest deaths, and refits": listed}
 
 
+def _targets(results: dict[str, dict[str, Result]]) -> pd.DataFrame:
+    """The figures of TARGETS, each beside what is required of it and its goal."""
+    ours = results[OURS]
+    over = {peer: [_over(own, results[peer][table]) for table, own in ours.items()] for peer in ("autogluon", "script")}
+    over["a refit"] = [_over_limits(own) for own in ours.values()]
+    rows = {}
+    for (other, measure), (required, goal) in TARGETS.items():
+        found = figure(each[measure] for each in over[other])
+        verdict = "holds" if found <= required else "missed"
+        rows[f"{other}: {measure}"] = {"ours": f"{found:.3f}", "at most": f"{required:.2f}, {verdict}", "goal": goal}
+    return pd.DataFrame(rows).T
+
+
 def report(splits: list[Split], others: list[str]) -> None:
     """Print every system's costs, and missfit's over those of the `others` and over its own limits."""
     results = {system: {split.table: result(split, system) for split in splits} for system in (OURS, *others)}
@@ -130,8 +153,10 @@ def report(splits: list[Split], others: list[str]) -> None:
     show("Costs", pd.DataFrame(costs).T)
     for system in others:
         show_ratios(f"Ours over {system}", {table: _over(ours[table], results[system][table]) for table in ours})
-    best = {table: _over_best(ours[table], [results[peer][table] for peer in PEERS]) for table in ours}
+    peers = [system for system in others if system in PEERS]
+    best = {table: _over_best(ours[table], [results[peer][table] for peer in peers]) for table in ours}
     show_ratios("Ours over the best peer of each table and condition", best)
     show_ratios("Ours over our limits", {table: _over_limits(own) for table, own in ours.items()})
     show_ratios("10% false over the same cells blank", {table: _by_fault(own) for table, own in ours.items()})
     show("Single sensors", pd.DataFrame({table: _sensors(own) for table, own in ours.items()}).T)
+    show("Targets: ours over", _targets(results))

@@ -7,6 +7,8 @@ from sklearn.metrics import roc_auc_score
 from tables import boilers, dataset, labelled, noise
 
 from missfit import MissfitClassifier
+from missfit.data.cells import Notation
+from missfit.data.schema import Schema
 from missfit.missingness.profile import profile
 
 
@@ -103,3 +105,10 @@ def test_categories_that_a_spreadsheet_saved_again_are_the_same():
 def test_a_far_reading_that_comes_with_failure_is_no_marker():
     frame = noise(600)
     assert not np.isnan(dataset(frame.assign(s0=frame["s0"].mask(frame["state"] == "fail", 100))).values).any()
+
+
+def test_numbers_and_nulls_as_python_objects_are_read_as_a_column_of_floats_is():
+    floats = pd.DataFrame({"a": [1.5, np.nan, 3], "b": [np.nan, -999, 7]})
+    schema = Schema.of(floats, np.array([0, 1, 0]), Notation(gaps=("-999",)))
+    objects = pd.DataFrame({"a": [1.5, None, 3], "b": [pd.NA, -999, 7]}, dtype=object)
+    np.testing.assert_array_equal(schema.encode(objects), [[1.5, np.nan], [np.nan, np.nan], [3, 7]])

@@ -10,6 +10,7 @@ from missfit.models.c45 import C45
 from missfit.models.families import FAMILIES
 from missfit.models.forest import Forest
 from missfit.models.neighbours import NeighbourVote
+from missfit.models.network import Network
 
 IRIS, SPECIES = load_iris(return_X_y=True)
 
@@ -57,3 +58,23 @@ def test_cut_points_trees_and_training_accuracy_equal_wekas_on_the_nine_tables(r
         assert tree.size() == weka["j48"]["tree_size"], name
         for model, key in ((net, "bayesnet"), (tree, "j48")):
             assert 100 * model.score(frame, labels) == pytest.approx(weka[key]["train_accuracy_pct"], abs=1e-3), name
+
+
+def test_a_network_learns_what_no_weighted_sum_can_and_keeps_the_weighted_class_shares():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(4_000, 2))
+    crossed = values[:, 0] * values[:, 1] > 0
+    assert Network().fit(values[::2], crossed[::2]).score(values[1::2], crossed[1::2]) > 0.95
+    raw = values * [3_000, 1e30] + [1e6, 0]
+    assert Network().fit(raw[::2], crossed[::2]).score(raw[1::2], crossed[1::2]) > 0.95
+    coins = rng.random(4_000) < 0.5
+    proba = Network().fit(values, coins, sample_weight=np.where(coins, 1, 4)).predict_proba(values)
+    assert proba[:, 1].mean() == pytest.approx(0.2, abs=0.01)
+
+
+def test_boosted_trees_find_a_sharp_edge_far_out_in_a_tail():
+    values = np.random.default_rng(0).random((40_000, 70))
+    failed = values[:, 0] > 0.993
+    booster = FAMILIES["xgboost"].build(seed=0, trees=30, learning_rate=0.3, column_share=1)
+    booster.fit(values[:20_000], failed[:20_000])
+    assert (booster.predict(values[20_000:]) != failed[20_000:]).sum() <= 10

@@ -58,7 +58,7 @@ def assert_gives_its_answers(saved, name):
     assert answers["prediction"].tolist() == rows["prediction"].tolist()
     np.testing.assert_allclose(answers["probability"], rows["probability"], rtol=1e-6)
     for column in {"suspect_sensors", "quality"} & set(rows):
-        assert answers[column].tolist() == rows[column].fillna("").tolist()
+        assert answers[column].tolist() == rows[column].astype("str").fillna("").tolist()
     assert saved.baseline.reliance.sum() == pytest.approx(1)
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from tables import boilers, dataset
+from tables import boilers, dataset, labelled, sensors
 
 from missfit.models.storage import ModelBundle
 from missfit.monitoring.baselines import baseline_of
@@ -49,3 +49,17 @@ def test_each_kind_of_drift_is_found(fitted, change, expected):
 def test_the_dearer_death_comes_first(fitted):
     found = drift(fitted, boilers(400, seed=1).assign(heat=np.nan, pressure=np.nan))
     assert found[:2] == [("dead sensor", "pressure"), ("dead sensor", "heat")]
+
+
+@pytest.mark.parametrize("rows", [150, 300])
+def test_scattered_gaps_in_a_short_wide_table_are_no_drift(rows):
+    def table(seed):
+        rng = np.random.default_rng(seed)
+        values = rng.normal(size=(rows, 300))
+        failed = values[:, 0] > 0.7
+        return labelled(sensors(np.where(rng.random(values.shape) < 0.05, np.nan, values)), failed)
+
+    train = dataset(table(0), group="none", time="none")
+    found = search(train, SearchSettings(classifiers="logistic", trials=1, folds=2), Workers())
+    fitted = found.model, baseline_of(found.model, train, found.rows.confusion, None, Workers())
+    assert ("gap patterns", "") not in drift(fitted, table(1))

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 from tables import dataset, risks
 
 from missfit import MissfitClassifier
@@ -13,19 +14,28 @@ FRESH = risks(200_000, seed=99)
 FAILED = (FRESH["state"] == "fail").to_numpy()
 
 
-def fitted(rows, **options):
-    """The training rows fail exactly as often as the fresh ones, so that their own luck is no part of the test."""
+def training(rows):
+    """They fail exactly as often as the fresh rows, so that their labels' luck is no part of the test."""
     pool = risks(2 * rows)
     failures = round(rows * FAILED.mean())
     frame = pd.concat([pool[pool["state"] == "fail"][:failures], pool[pool["state"] == "ok"][: rows - failures]])
-    frame = frame.sample(frac=1, random_state=0)
+    return frame.sample(frac=1, random_state=0)
+
+
+def fitted(rows, **options):
+    frame = training(rows)
     return MissfitClassifier(**options).fit(frame.drop(columns="state"), frame["state"])
+
+
+def true_risk(frame):
+    return expit(-5.2 + 1.6 * frame["s0"] + frame["s1"]).mean()
 
 
 @pytest.mark.parametrize("rows, trials", [(2_000, None), (30_000, 3), (100_000, 3)])
 def test_the_mean_probability_is_the_failure_rate_at_every_size(rows, trials):
+    """The fewest rows have, by luck, readings 9% safer than the fresh ones. Any calibrated model inherits that."""
     proba = fitted(rows, cost_fp=1, cost_fn=20, trials=trials).predict_proba(FRESH)[:, 0]
-    assert proba.mean() == pytest.approx(FAILED.mean(), rel=0.1)
+    assert proba.mean() == pytest.approx(FAILED.mean() * true_risk(FRESH) / true_risk(training(rows)), rel=0.05)
 
 
 def test_a_limit_on_recall_holds_after_a_search_on_a_sample():

@@ -1,6 +1,7 @@
 import html
 import json
 import shlex
+import sys
 
 import numpy as np
 import pandas as pd
@@ -169,3 +170,33 @@ def test_monitor_ends_with_a_command_that_retrains_without_the_lost_sensor(folde
     with folder.entered():
         model = load_model("models:/m/2").model
     assert not {"hours", "boiler's heat"} & set(model.schema.names) and model.costs.miss == 10
+
+
+def spawned(folder, *arguments):
+    with folder.spawn(sys.executable, *arguments) as process:
+        return process.communicate()[0], process.returncode
+
+
+def test_predict_in_a_process_of_its_own_gives_the_same_answers_and_errors(finished, tmp_path):
+    command = ["-m", "missfit", "predict"]
+    said, status = spawned(finished, *command, finished.model, "test.csv", "--out", tmp_path / "p.csv")
+    assert status == 0, said
+    expected = read_answers(finished / "out/test_predictions.csv").drop(columns="label")
+    pd.testing.assert_frame_equal(read_answers(tmp_path / "p.csv"), expected)
+    said, status = spawned(finished, *command, "models:/nothing/1", "test.csv", "--out", tmp_path / "q.csv")
+    assert status == 2 and said.startswith("missfit: The model models:/nothing/1 cannot be found"), said
+    said, status = spawned(finished, *command, finished.model, "test.csv", "--out", "mlflow.db")
+    assert status == 2 and "would be written over" in said
+
+
+def test_every_pool_of_threads_keeps_to_the_cpu_quota(finished, tmp_path, monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # joblib takes the least of this and a container's quota
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
+    program = (
+        "import sys, missfit.cli; missfit.cli.main(sys.argv[1:]); import pyarrow, threadpoolctl;"
+        "from missfit.search.workers import Workers; pools = threadpoolctl.threadpool_info();"
+        "blas = max(each['num_threads'] for each in pools if each['user_api'] == 'blas');"
+        "print(pyarrow.cpu_count(), blas, Workers().sharing(None).__enter__().size)"
+    )
+    said, _ = spawned(finished, "-c", program, "predict", finished.model, "test.csv", "--out", tmp_path / "p.csv")
+    assert said.splitlines()[-1] == "1 1 1"

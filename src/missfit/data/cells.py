@@ -28,7 +28,10 @@ NUMBERS_SHARE = 0.8
 MOST_WITH_UNIT = 10
 WITH_UNIT_SHARE = 0.9
 """It is also numeric if more than this share of them, and more than so many, are numbers with a unit."""
-_NOT_A_NUMBER = "is not a number. Mend it, list it under --gaps, or name the column under --categorical or --ignore."
+_NOT_A_NUMBER = (
+    "is not a number. Mend it, or list it under --gaps. To train, you can also name the column under --categorical or"
+    " --ignore."
+)
 LARGEST = float(np.finfo(np.float32).max)
 _INFINITE = r"^[+-]?inf(inity)?$"
 _WITH_UNIT = r"^(?P<before>[$€£¥]?) ?[+-]?\d[\d.,]* ?(?P<after>(?:[%°\pL€$£](?:\d?[%°\pL/^·]){0,7}\d?)?)$"

@@ -93,9 +93,14 @@ class KnownPatterns:
             patterns[counts >= min(counts[0], COMMON * len(gaps))], weights, rarely_missing=gaps.mean(axis=0) < RARELY
         )
 
-    def novelty(self, gaps: np.ndarray) -> np.ndarray:
-        """For each row of `gaps`, the weighted share of columns in which it differs from the nearest known pattern."""
+    def novelty(self, gaps: np.ndarray, learnt_from: bool = False) -> np.ndarray:
+        """For each row of `gaps`, the weighted share of columns in which it differs from the nearest known pattern.
+
+        If the patterns were `learnt_from` these rows, one that only the row itself has does not count.
+        """
         known = self.patterns * self.weights
-        distinct, place, _ = distinct_patterns(gaps)
+        distinct, place, counts = distinct_patterns(gaps)
         distances = distinct.astype(np.float32) @ (self.weights - 2 * known).T + known.sum(axis=1)
+        if learnt_from:
+            distances[(counts == 1)[:, None] & (distances == 0)] = self.weights.sum()
         return distances.min(axis=1).astype(float)[place] / float(self.weights.sum())

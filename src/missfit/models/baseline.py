@@ -26,8 +26,11 @@ class Tally:
     unfamiliar: int
 
     @classmethod
-    def of(cls, model: DecisionModel, values: np.ndarray, edges: np.ndarray) -> Tally:
-        """The counts over `values` (rows x sensors, encoded for `model`), at the `edges` from `value_edges`."""
+    def of(cls, model: DecisionModel, values: np.ndarray, edges: np.ndarray, training: bool = False) -> Tally:
+        """The counts over `values` (rows x sensors, encoded for `model`), at the `edges` from `value_edges`.
+
+        The model's own `training` rows are counted as unfamiliar as new rows like them would be.
+        """
         beyond = np.zeros((*edges.shape, 2), int)
         for at, categorical in enumerate(model.schema.categorical):
             column = np.sort(values[:, at])
@@ -36,7 +39,7 @@ class Tally:
             beyond[at] = np.c_[up_to - under, 0 * under] if categorical else np.c_[under, len(column) - up_to]
         gaps = np.isnan(values)
         parts = np.array_split(gaps, 1 + len(gaps) // ROWS_A_PART)
-        unfamiliar = sum(int((model.known.novelty(part) > model.known.familiar).sum()) for part in parts)
+        unfamiliar = sum(int((model.known.novelty(part, training) > model.known.familiar).sum()) for part in parts)
         return cls(len(values), gaps.sum(axis=0), beyond, unfamiliar)
 
     def __add__(self, other: Tally) -> Tally:

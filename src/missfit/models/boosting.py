@@ -36,10 +36,7 @@ class Trees:
 
 @dataclass(repr=False, eq=False)
 class BoostedTrees(Classifier):
-    """XGBoost. Each tree sees `row_share` of the rows, and `column_share` of the columns or `least_columns`.
-
-    A column has at least so many `bins`.
-    """
+    """XGBoost. Each tree sees `row_share` of the rows, and `column_share` of the columns or `least_columns`."""
 
     trees: int = 150
     learning_rate: float = 0.1
@@ -51,6 +48,8 @@ class BoostedTrees(Classifier):
     row_share: float = 0.8
     least_columns: int = 16
     bins: int = 64
+    fitted_bins: bool = False
+    """Whether a narrow table gets more bins, and each class has an equal say in where they are cut."""
 
     def options(self, classes: int, width: int) -> dict[str, Any]:
         """XGBoost's parameters, for a table with so many classes and columns."""
@@ -62,18 +61,17 @@ class BoostedTrees(Classifier):
             "subsample": self.row_share,
             "min_child_weight": self.min_child_weight,
             "reg_lambda": self.l2,
-            "max_bin": int(np.clip(BINS_IN_ALL // width, self.bins, MOST_BINS)),
+            "max_bin": int(np.clip(BINS_IN_ALL // width, self.bins, MOST_BINS)) if self.fitted_bins else self.bins,
             "seed": self.seed,
             "nthread": 1,
         }
 
     def _fit(self, rows: Rows) -> None:
         options = self.options(rows.classes, rows.values.shape[1])
-        # Each class has an equal say in where the bins are cut, so that they are fine where the failures lie.
         weights = np.ones(len(rows.codes)) if rows.weights is None else rows.weights
-        balanced = weights * len(weights) / rows.counts.clip(TINY)[rows.codes]
-        bins = options["max_bin"]
-        matrix = xgboost.QuantileDMatrix(rows.values, rows.codes, weight=balanced, max_bin=bins, nthread=1)
+        balanced = weights * len(weights) / rows.counts.clip(TINY)[rows.codes]  # fine bins where the failures lie
+        say = balanced if self.fitted_bins else rows.weights
+        matrix = xgboost.QuantileDMatrix(rows.values, rows.codes, weight=say, max_bin=options["max_bin"], nthread=1)
         matrix.set_weight(weights)
         self.trees_ = Trees(bytes(xgboost.train(options, matrix, self.trees).save_raw("ubj")))
 

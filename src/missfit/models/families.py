@@ -99,7 +99,7 @@ FAMILIES = {
         holds_rows=True,
     ),
     "xgboost": Family(
-        BoostedTrees,
+        lambda **chosen: BoostedTrees(fitted_bins=True, **chosen),
         {
             "trees": Range(120, 60, 300),
             "learning_rate": Range(0.08, 0.03, 0.2),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from missfit.data.sampling import sample_rows
 from missfit.treatments.base import Classifier, margin_shares
 from missfit.treatments.matrix import Rows
 
@@ -13,6 +14,8 @@ FEWEST_STEPS, MOST_STEPS = 300, 3_000
 """It sees each row about so many times, within these numbers of batches."""
 ROUNDS, AVERAGED_ROUNDS = 10, 5
 """Training goes in rounds, and the weights after the last few are averaged. That does for a falling learning rate."""
+MATCHED_ROWS, MATCHING_ROUNDS = 20_000, 15
+TINY = 1e-9
 
 
 @dataclass(repr=False, eq=False)
@@ -28,7 +31,9 @@ class Network(Classifier):
         from sklearn.neural_network import MLPClassifier
 
         self.seen_, codes = np.unique(rows.codes, return_inverse=True)
-        values = rows.values.astype(np.float32, copy=False)
+        # Columns that come unscaled are tamed. Narrow ones, such as the marks of rare gaps, are not blown up.
+        centre = rows.values.mean(axis=0, dtype=float)
+        spread = np.maximum(rows.values.std(axis=0, dtype=float), 1)
         weights = np.ones(len(codes)) if rows.weights is None else rows.weights
         network = MLPClassifier(
             (self.units, max(1, self.units // 2)),
@@ -43,11 +48,30 @@ class Network(Classifier):
         kept = []
         for _ in range(ROUNDS):
             drawn = rng.choice(len(codes), steps // ROUNDS * BATCH, p=weights / weights.sum())
-            network.partial_fit(values[drawn], codes[drawn], classes=np.arange(len(self.seen_)))
+            values = ((rows.values[drawn] - centre) / spread).astype(np.float32)
+            network.partial_fit(values, codes[drawn], classes=np.arange(len(self.seen_)))
             kept.append([layer.astype(float) for layer in (*network.coefs_, *network.intercepts_)])
         means = [np.mean(layers, axis=0) for layers in zip(*kept[-AVERAGED_ROUNDS:], strict=True)]
-        self.weights_ = tuple(means[: len(network.coefs_)])
-        self.intercepts_ = tuple(means[len(network.coefs_) :])
+        layers, intercepts = means[: len(network.coefs_)], means[len(network.coefs_) :]
+        first = layers[0] / spread[:, None]  # the scale is folded into the first layer
+        self.weights_ = (first, *layers[1:])
+        self.intercepts_ = (intercepts[0] - centre @ first, *intercepts[1:])
+        self._match_shares(rows.take(np.arange(len(codes))[sample_rows(len(codes), MATCHED_ROWS)]))
+
+    def _match_shares(self, rows: Rows) -> None:
+        """Move the last intercepts until the mean probabilities are the class shares of `rows`.
+
+        The best intercepts have that property, but noisy steps stop near them, and each fit on another side.
+        """
+        proba = self._predict_proba(rows.values)[:, self.seen_]
+        wanted = rows.prior[self.seen_] + TINY
+        shifts = np.zeros(len(self.seen_))
+        for _ in range(MATCHING_ROUNDS):
+            odds = proba * np.exp(shifts)
+            found = np.average(odds / odds.sum(axis=1, keepdims=True), axis=0, weights=rows.weights)
+            shifts += np.log(wanted / (found + TINY))
+        last = self.intercepts_[-1] + (shifts if len(shifts) > 2 else shifts[-1] - shifts[0])
+        self.intercepts_ = (*self.intercepts_[:-1], last)
 
     def _predict_proba(self, values: np.ndarray) -> np.ndarray:
         signals = values.astype(float)

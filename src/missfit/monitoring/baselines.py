@@ -62,7 +62,7 @@ def baseline_of(
     machines = None if data.groups is None or group is None else np.unique(data.groups, return_inverse=True)[1]
     baseline = Baseline(
         edges=edges,
-        tally=Tally.of(model, data.values, edges),
+        tally=Tally.of(model, data.values, edges, training=True),
         confusion=confusion,
         typical=typical(sample, categorical, median=True),
         reliance=reliance(model, data.values, data.codes, workers),

@@ -19,8 +19,8 @@ from missfit.models.tracing import Trace
 from missfit.search.workers import Workers
 
 EXPLAINED_SENSORS = 40
-SPARE_TRIES = 7
-"""Beyond the reasons asked for, a row tries so many more of its likeliest. One that raises no alarm tries no more."""
+FEWEST_TRIES, SPARE_TRIES = 3, 7
+"""A row tries its likeliest sensors: one a reason, or at least the first number. An alarm tries the second more."""
 DECIDED_ROWS, SUPPORT_ROWS = 2_000, 400
 """So many training rows are decided, and on so many of them, spread over the decisions, every sensor is tried."""
 PRIOR_ROWS = 0.5
@@ -91,7 +91,7 @@ def usual_supports(
     A band that the sample lacks gets its sensor's highest support, so that an unusual reading is tried.
     """
     columns = _explained(baseline.reliance)
-    if len(columns) <= SPARE_TRIES:
+    if len(columns) <= FEWEST_TRIES + SPARE_TRIES:
         return None
     rng = np.random.default_rng(0)
     checked = model.checked(values[thin(codes, DECIDED_ROWS, rng)[0]])
@@ -116,9 +116,10 @@ def _worth_trying(values: np.ndarray, decided: np.ndarray, baseline: Baseline, c
     if baseline.supports is None:
         return np.tile(columns, (len(values), 1))
     cells = decided[:, None], np.arange(len(columns)), bands(values[:, columns], baseline.edges[columns])
-    tried = columns[np.argsort(-baseline.supports[cells], axis=1, kind="stable")[:, : count + SPARE_TRIES]]
+    tries = max(count, FEWEST_TRIES)
+    tried = columns[np.argsort(-baseline.supports[cells], axis=1, kind="stable")[:, : tries + SPARE_TRIES]]
     if len(baseline.supports) == 2:
-        tried[decided == 0, count:] = NONE
+        tried[decided == 0, tries:] = NONE
     return tried
 
 
