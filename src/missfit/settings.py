@@ -178,7 +178,9 @@ class GridSettings(Section):
 class SearchSettings(GridSettings):
     """How far the search goes: `tune`."""
 
-    trials: Count | None = option("N", "trials to search (default: 10 or 14; 6 in a study)", commands=TRAINING)
+    trials: Count | None = option(
+        "N", "trials to search (default: 14, or fewer on a large table; 6 in a study)", commands=TRAINING
+    )
     timeout: Positive | None = option("SECONDS", "start no further batch of trials after this long")
     blend: bool = True
     history: bool = option(FLAG, "for a log: let a row's answer use its machine's earlier rows (the default)", True)

@@ -30,7 +30,7 @@ CURVE_CELLS, FEWEST_CURVE_ROWS = 1_100_000, 2_000
 """About so many cells are scored for a point of a curve, in a sample that may have at least so many rows."""
 CELLS_SAVED = 3
 """A table's sample can be so many times smaller than a log's, which has whole lives and cannot go by a row's risk."""
-SENSOR_CELLS, FEWEST_SENSOR_ROWS = 20_000_000, 200
+SENSOR_CELLS, FEWEST_SENSOR_ROWS = 16_000_000, 200
 """About so many are scored for the losses of all sensors together."""
 FEWEST_MASKS, MOST_MASKS = 2, 8
 MOST_SCREENED, SPARED_SHARE = 100_000, 0.7

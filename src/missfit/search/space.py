@@ -4,6 +4,7 @@ The space is conditional: a choice is offered only where it has an effect. So a 
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,8 @@ NARROW_TABLE = 100
 """Up to this many columns, so are a network and deep trees on all columns."""
 
 OUTAGE_BOOSTER = {"trees": 240, "max_depth": 4, "min_child_weight": 3.0, "column_share": 0.2}
+WIDE_OUTAGE_BOOSTER = OUTAGE_BOOSTER | {"trees": 150, "learning_rate": 0.12}
+"""Over NARROW_TABLE columns, that start is the search's slowest fit by far. This loses under 0.5% in log loss."""
 SHARP_BOOSTER = {"learning_rate": 0.1, "max_depth": 6, "min_child_weight": 0.2, "column_share": 0.8, "l2": 1.0}
 """For class edges that are thresholds on a few sensors, which shallow trees on sampled columns blur."""
 SMALL_TABLE_STARTS = [
@@ -165,9 +168,11 @@ class Space:
 
     def starts(self) -> list[PipelineConfig]:
         """The distinct pipelines that the search tries before it samples any."""
-        unsuited = [] if self.small else [*SMALL_TABLE_STARTS]
-        unsuited += NARROW_TABLE_STARTS if self.width > NARROW_TABLE else []
-        wished = self._first + [each for each in STARTS if each.classifier in self.classifiers and each not in unsuited]
+        starts = [each for each in STARTS if self.small or each not in SMALL_TABLE_STARTS]
+        if self.width > NARROW_TABLE:
+            shortened = replace(starts[0], hyperparameters=WIDE_OUTAGE_BOOSTER)
+            starts = [shortened, *(each for each in starts[1:] if each not in NARROW_TABLE_STARTS)]
+        wished = self._first + [each for each in starts if each.classifier in self.classifiers]
         for name in self.classifiers if self.settings.classifiers else ():
             treatment = "native" if FAMILIES[name].takes_gaps else "regression"
             wished += [PipelineConfig(name, treatment, masked=masked) for masked in (True, False)]

@@ -19,7 +19,9 @@ from missfit.search.space import Space, closest_to
 from missfit.settings import SearchSettings
 
 log = logging.getLogger(__name__)
-TRIALS, LARGE_TABLE_TRIALS = 14, 10
+TRIALS = 14
+LARGE_TABLE_SAMPLED = 2
+"""A large table gets its starts, and so many trials more. On training rows, further ones added nothing to the blend."""
 LARGE_TABLE = 200_000
 """In cells."""
 EARLY_STEP = 0
@@ -37,7 +39,7 @@ class StudyPlace:
 
 def default_trials(space: Space) -> int:
     """How many trials to run in this space, unless the settings say: fewer on a large table."""
-    return TRIALS if space.rows * space.width <= LARGE_TABLE else LARGE_TABLE_TRIALS
+    return TRIALS if space.rows * space.width <= LARGE_TABLE else len(space.starts()) + LARGE_TABLE_SAMPLED
 
 
 @contextlib.contextmanager
