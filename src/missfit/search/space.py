@@ -143,6 +143,7 @@ class Space:
         # Contrasts are ratios of raw readings, which scaling would undo.
         may_check = traits.cross_checks == "residuals" or (bool(traits.cross_checks) and not family.needs_scaling)
         may_mask = self.small or not family.slow_to_fit or len(self.classifiers) == 1
+        may_mask &= not traits.slow_to_score or len(self.treatments) == 1  # it would have to fill every copy
         may_mask &= self.settings.outage > 0 and not traits.drops_rows
         keep_all = choose("keep_all", CategoricalDistribution([True, False]))
         hyperparameters: dict[str, Any] = {}
